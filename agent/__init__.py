@@ -1,0 +1,1 @@
+"""The daemon: its loop, policies, cache and the `rat-agent` command."""

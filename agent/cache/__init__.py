@@ -1,0 +1,1 @@
+"""The cache that real programs download through."""

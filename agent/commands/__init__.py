@@ -1,0 +1,1 @@
+"""One module per `rat-agent` verb. Each imports its machinery only when it runs."""

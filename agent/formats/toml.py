@@ -1,0 +1,77 @@
+"""Reads a TOML file into a pydantic model, with errors that name the file, the key and the cause."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
+from pydantic_core import ErrorDetails
+
+from agent.errors import UserError
+
+MAX_BYTES = 1_000_000
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = info.context["folder"] if info.context else Path()
+    return folder / path.expanduser()
+
+
+#: A path in a TOML file. A relative one starts from that file's folder.
+ConfigPath = Annotated[Path, AfterValidator(_beside_the_file)]
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes; is it the right file?")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+    except RecursionError:
+        raise UserError(f"{path}: values are nested too deeply") from None
+    except ValueError as error:
+        raise UserError(f"{path}: not valid TOML: {error}") from None
+
+
+def validate(model: type[Model], table: dict[str, Any], path: Path) -> Model:
+    """`table`, which was read from `path`, as a `model`."""
+    try:
+        return model.model_validate(table, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        raise UserError(f"{path}: {_describe(model, error.errors()[0])}") from None
+
+
+def load_toml(model: type[Model], path: Path) -> Model:
+    return validate(model, read_toml(path), path)
+
+
+def _describe(model: type[BaseModel], error: ErrorDetails) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        known = _keys_at(model, error["loc"][:-1])
+        close = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
+        remedy = f"did you mean {close[0]}?" if close else f"known keys are {', '.join(known)}"
+        return f"{key}: unknown key; {remedy}"
+    cause = error["msg"].removeprefix("Value error, ")
+    if error["type"] != "value_error" and isinstance(error["input"], str | int | float):
+        cause += f", not {error['input']!r:.60}"
+    return f"{key}: {cause}" if key else cause
+
+
+def _keys_at(model: type[BaseModel], place: tuple[int | str, ...]) -> list[str]:
+    for step in place:
+        # Other steps are list indexes and the names that users give to tables.
+        if field := model.model_fields.get(str(step)):
+            model = _model_in(field.annotation) or model
+    return list(model.model_fields)
+
+
+def _model_in(annotation: object) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)

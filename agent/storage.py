@@ -1,0 +1,24 @@
+"""Files that survive a crash: written whole or not at all, and never overwritten when damaged."""
+
+import itertools
+import logging
+import os
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    # A fixed name, so that kills in mid-write leave one stray file at most.
+    partial = path.with_name(f".{path.name}.partial")
+    with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def set_aside(path: Path, cause: object) -> None:
+    names = (path.with_name(f"{path.name}.damaged-{number}") for number in itertools.count(1))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    log.warning("%s is damaged (%s): kept as %s, starting afresh", path, cause, kept.name)

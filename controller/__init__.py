@@ -1,0 +1,1 @@
+"""The testbed: simulated worlds, comparisons and the `rat-controller` command."""

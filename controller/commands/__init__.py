@@ -1,0 +1,1 @@
+"""One module per `rat-controller` verb. Each imports its machinery only when it runs."""

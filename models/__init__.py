@@ -1,0 +1,1 @@
+"""What is learned: states, action values and demand for items."""

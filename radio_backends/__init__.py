@@ -1,0 +1,1 @@
+"""The ways a device can be attached to a network, behind one contract."""

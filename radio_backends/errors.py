@@ -1,0 +1,2 @@
+class BackendError(Exception):
+    """A backend cannot do what was asked. The message is one line: the cause, then the remedy."""

@@ -1,0 +1,1 @@
+"""The uplinks of a Linux machine."""
