@@ -1,13 +1,14 @@
 """The config file. Each table is defined beside the code that uses it."""
 
 import socket
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from agent.cache.settings import CacheSettings
-from agent.formats.toml import ConfigPath, load_toml
+from agent.formats.toml import ConfigPath, read_toml, validate
 from agent.mqtt.settings import MqttSettings
 from agent.paths import default_config_file, default_state_dir
 from agent.selection.settings import SelectionSettings
@@ -22,6 +23,8 @@ class Config(Settings):
     name: str = Field(default_factory=socket.gethostname, min_length=1, max_length=64)
     state_dir: ConfigPath = Field(default_factory=default_state_dir)
     tick_s: float = Field(default=1.0, ge=0.01, le=60)
+    control_group: str | None = None  # its members may use the control socket
+    hook: tuple[str, ...] = ()  # a program and its arguments
     selection: SelectionSettings = SelectionSettings()
     probe: ProbeSettings = ProbeSettings()
     links: dict[str, LinkSettings] = Field(default_factory=dict)
@@ -29,6 +32,20 @@ class Config(Settings):
     cache: CacheSettings = CacheSettings()
 
 
-def load_config(path: Path | None) -> Config:
+def load_config(path: Path | None, overrides: Mapping[str, Any] | None = None) -> Config:
+    """The config, with `overrides` from the command line on top. An override of None changes nothing."""
     path = path or default_config_file()
-    return load_toml(Config, path) if path else Config()
+    table = read_toml(path) if path else {}
+    config = validate(Config, table, path or Path())
+    if not overrides:
+        return config
+    return validate(Config, _merged(config.model_dump(exclude_unset=True), overrides), Path("command line"))
+
+
+def _merged(table: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in overrides.items():
+        if isinstance(value, Mapping):
+            table[key] = _merged(table.get(key, {}), value)
+        elif value is not None:
+            table[key] = value
+    return table

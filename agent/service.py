@@ -1,6 +1,6 @@
 """Work that runs beside the loop, such as the cache."""
 
-from abc import ABC, abstractmethod
+import asyncio
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -8,15 +8,15 @@ from agent.errors import UserError
 from radio_backends.contract import Sample
 
 
-class Service(ABC):
+class Service:
     #: Its key in `status`, and the verb that reaches `answer` over the control socket.
     name: ClassVar[str]
 
-    @abstractmethod
     async def run(self) -> None:
         """Work until cancelled, then clean up."""
+        await asyncio.Future()
 
-    def observe(self, sample: Sample, now_s: float) -> None:  # noqa: B027
+    def observe(self, sample: Sample, now_s: float) -> None:
         """Called after each decision, with monotonic time. Returns at once."""
 
     def status(self) -> Mapping[str, Any]:

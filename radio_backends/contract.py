@@ -1,9 +1,10 @@
 """What every backend offers to the loop. `None` always means unknown, never zero."""
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -59,6 +60,18 @@ class Sample:
     active: str | None  # the link that carries traffic, read back from the system
     backlogged: bool = False  # the device wanted more than it got
 
+    def link(self, name: str | None) -> Link | None:
+        return next((link for link in self.links if link.name == name), None)
+
+    @property
+    def metered(self) -> bool:
+        """Whether traffic costs money now."""
+        return any(link.metered for link in self.links if link.name == self.active)
+
+    @property
+    def stations(self) -> list[str]:
+        return [link.station for link in self.links if link.station]
+
 
 class Backend(AbstractAsyncContextManager["Backend"], ABC):
     """Lists, samples and selects links. Entering starts it; leaving undoes all that it changed."""
@@ -67,7 +80,7 @@ class Backend(AbstractAsyncContextManager["Backend"], ABC):
     steers: bool = True
 
     def __init__(self) -> None:
-        #: Set when a decision should not wait for the next tick. The loop clears it.
+        #: Set when a decision should not wait for the next tick.
         self.changed = asyncio.Event()
 
     @abstractmethod
@@ -77,6 +90,17 @@ class Backend(AbstractAsyncContextManager["Backend"], ABC):
     @abstractmethod
     async def select(self, link: str) -> None:
         """Move traffic to the named link, or raise `BackendError` and leave it where it was."""
+
+    def now_s(self) -> float:
+        """The loop's clock, which never goes back. A simulated world has a time of its own."""
+        return time.monotonic()
+
+    async def wait(self, tick_s: float) -> None:
+        """Return when the next decision is due."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(tick_s):
+                await self.changed.wait()
+        self.changed.clear()
 
     def status(self) -> Mapping[str, object]:
         """JSON-ready facts about the backend as a whole."""

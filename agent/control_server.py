@@ -1,0 +1,97 @@
+"""The daemon's side of the control socket, and the locks that keep a second daemon out."""
+
+import asyncio
+import fcntl
+import json
+import os
+import shutil
+import socket
+import stat
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from agent.config import Config
+from agent.control import SOCKET_NAME, socket_address
+from agent.errors import UserError
+
+MAX_REQUEST_BYTES = 65_536
+_PATIENCE_S = 30
+
+Answer = Callable[[Mapping[str, Any]], Awaitable[Mapping[str, Any]]]
+
+
+@contextmanager
+def sole_daemon(config: Config) -> Iterator[None]:
+    """The kernel holds both locks, so they end with the process however it ends."""
+    config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as held:
+        folder = os.open(config.state_dir, os.O_RDONLY)
+        held.callback(os.close, folder)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"an agent is already running in {config.state_dir}; stop it, or use another state_dir"
+            ) from None
+        if config.backend == "netlink" and config.steer:
+            try:
+                # Abstract names belong to a network namespace, as its routes do.
+                held.enter_context(socket.socket(socket.AF_UNIX)).bind("\0rat-agent-steering")
+            except OSError:
+                raise UserError(
+                    "an agent is already running and steering this machine; stop it first"
+                ) from None
+        yield
+
+
+@asynccontextmanager
+async def control_socket(state_dir: Path, group: str | None, answer: Answer) -> AsyncIterator[None]:
+    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(OSError):
+            async with asyncio.timeout(_PATIENCE_S):
+                writer.write(json.dumps(await _reply(reader, answer)).encode() + b"\n")
+                await writer.drain()
+
+    path = state_dir / SOCKET_NAME
+    path.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        with socket_address(state_dir) as address:
+            listener.bind(address)
+        try:
+            # Nobody can connect before it listens, so there is no moment at which it is open to all.
+            path.chmod(0o600)
+            if group:
+                _open_to(group, path)
+            server = await asyncio.start_unix_server(converse, sock=listener, limit=MAX_REQUEST_BYTES)
+            with closing(server):
+                yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _open_to(group: str, path: Path) -> None:
+    try:
+        shutil.chown(path, group=group)
+        shutil.chown(path.parent, group=group)
+    except (LookupError, PermissionError):
+        raise UserError(
+            f"control_group: {group!r} is not a group of this user; create it and join it"
+        ) from None
+    path.chmod(0o660)
+    path.parent.chmod(stat.S_IMODE(path.parent.stat().st_mode) | stat.S_IXGRP)
+
+
+async def _reply(reader: asyncio.StreamReader, answer: Answer) -> Mapping[str, Any]:
+    try:
+        request = json.loads(await reader.readline())
+    except (ValueError, RecursionError):
+        request = None
+    if not isinstance(request, dict):
+        return {"error": f"a request is one line with a JSON object, of {MAX_REQUEST_BYTES} bytes at most"}
+    try:
+        return {"result": await answer(request)}
+    except UserError as error:
+        return {"error": str(error)}

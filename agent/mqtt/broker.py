@@ -1,0 +1,146 @@
+"""A connection to the broker that comes back by itself, and that nobody has to wait for."""
+
+import asyncio
+import logging
+import random
+import secrets
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import aiomqtt
+
+from agent.errors import UserError
+from agent.mqtt.settings import MqttSettings
+from agent.service import Service
+
+log = logging.getLogger(__name__)
+# The client would warn once per message of a flood; we report the connection's state ourselves.
+_client_log = logging.Logger("mqtt", logging.CRITICAL)
+
+MAX_QUEUED_MESSAGES = 20_000
+FIRST_RETRY_S, LAST_RETRY_S = 0.2, 10.0
+
+Handler = Callable[[str, bytes], None]
+Request = Callable[[aiomqtt.Client], Awaitable[object]]
+
+
+class Broker(Service):
+    name = "broker"
+
+    def __init__(self, settings: MqttSettings, client_name: str) -> None:
+        self._tls = _tls_context(settings)
+        self._host = settings.host or "127.0.0.1"
+        self._port = settings.port or (8883 if self._tls else 1883)
+        self._password = _password(settings)
+        self._username = settings.username or (client_name if self._password else None)
+        self._handlers: dict[str, Handler] = {}
+        self._requests: asyncio.Queue[Request] | None = None
+        self._problem: str | None = None
+        self._retry_s = FIRST_RETRY_S
+
+    @property
+    def connected(self) -> bool:
+        return self._requests is not None
+
+    @property
+    def address(self) -> str:
+        return f"{self._host}:{self._port}"
+
+    def publish(self, topic: str, payload: str | bytes) -> None:
+        """Dropped while the broker is away: every message of ours is soon outdated by the next."""
+        self._request(lambda client: client.publish(topic, payload))
+
+    def subscribe(self, topic_filter: str, handler: Handler) -> None:
+        self._handlers[topic_filter] = handler
+        self._request(lambda client: client.subscribe(topic_filter))
+
+    def unsubscribe(self, topic_filter: str) -> None:
+        del self._handlers[topic_filter]
+        self._request(lambda client: client.unsubscribe(topic_filter))
+
+    def status(self) -> Mapping[str, Any]:
+        return {"connected": self.connected, "problem": self._problem}
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._converse()
+            except* aiomqtt.MqttError as errors:
+                if self._problem is None:
+                    log.warning(
+                        "no broker at %s (%s): going on without it", self.address, errors.exceptions[0]
+                    )
+                self._problem = str(errors.exceptions[0])
+            finally:
+                self._requests = None
+            # The client turns a cancellation into its own error if it cannot say goodbye.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError
+            await asyncio.sleep(self._retry_s * random.uniform(0.5, 1))
+            self._retry_s = min(self._retry_s * 1.5, LAST_RETRY_S)
+
+    async def _converse(self) -> None:
+        client = aiomqtt.Client(
+            self._host,
+            self._port,
+            username=self._username,
+            password=self._password,
+            identifier=f"rat-{secrets.token_hex(8)}",
+            tls_context=self._tls,
+            timeout=5,
+            logger=_client_log,
+            max_queued_incoming_messages=MAX_QUEUED_MESSAGES,
+            socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+        )
+        async with client, asyncio.TaskGroup() as tasks:
+            if self._problem:
+                log.info("connected to the broker at %s", self.address)
+            self._problem, self._retry_s = None, FIRST_RETRY_S
+            self._requests = asyncio.Queue(MAX_QUEUED_MESSAGES)
+            for topic_filter, handler in self._handlers.items():
+                self.subscribe(topic_filter, handler)
+            tasks.create_task(self._send(client, self._requests))
+            async for message in client.messages:
+                self._deliver(message)
+
+    def _request(self, request: Request) -> None:
+        if self._requests is not None:
+            with suppress(asyncio.QueueFull):
+                self._requests.put_nowait(request)
+
+    @staticmethod
+    async def _send(client: aiomqtt.Client, requests: asyncio.Queue[Request]) -> None:
+        while True:
+            await (await requests.get())(client)
+
+    def _deliver(self, message: aiomqtt.Message) -> None:
+        # We retain nothing, and another publisher's retained message is of unknown age.
+        if message.retain:
+            return
+        topic = message.topic
+        handler = self._handlers.get(topic.value) or next(
+            (handler for pattern, handler in self._handlers.items() if topic.matches(pattern)), None
+        )
+        if handler:
+            handler(topic.value, message.payload)
+
+
+def _password(settings: MqttSettings) -> str | None:
+    if not settings.password_file:
+        return None
+    try:
+        return settings.password_file.read_text("utf-8-sig").rstrip("\r\n")
+    except (OSError, UnicodeDecodeError) as error:
+        raise UserError(f"mqtt.password_file: cannot read {settings.password_file}: {error}") from None
+
+
+def _tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
+    if not (settings.tls or settings.ca_file):
+        return None
+    try:
+        return ssl.create_default_context(cafile=settings.ca_file)
+    except OSError as error:
+        raise UserError(f"mqtt.ca_file: {settings.ca_file} is no readable PEM certificate: {error}") from None
