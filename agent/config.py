@@ -1,6 +1,7 @@
 """The config file. Each table is defined beside the code that uses it."""
 
 import socket
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -37,9 +38,13 @@ def load_config(path: Path | None, overrides: Mapping[str, Any] | None = None) -
     path = path or default_config_file()
     table = read_toml(path) if path else {}
     config = validate(Config, table, path or Path())
-    if not overrides:
-        return config
-    return validate(Config, _merged(config.model_dump(exclude_unset=True), overrides), Path("command line"))
+    if overrides:
+        config = validate(Config, _merged(config.model_dump(exclude_unset=True), overrides), Path("options"))
+    if config.backend == "simulated" and "name" not in config.model_fields_set:
+        # Simulated devices share a host name, but never a state folder.
+        suffix = zlib.crc32(bytes(config.state_dir)) & 0xFFFFFF
+        config = config.model_copy(update={"name": f"{config.name[:56]}-{suffix:06x}"})
+    return config
 
 
 def _merged(table: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

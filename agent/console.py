@@ -13,6 +13,9 @@ from agent.errors import UserError
 from models.errors import ModelError
 from radio_backends.errors import BackendError
 
+#: Faults of the input or the machine, which deserve one line and no traceback.
+USER_ERRORS = (UserError, BackendError, ModelError, OSError)
+
 config_option = click.option(
     "--config",
     "config_file",
@@ -21,6 +24,7 @@ config_option = click.option(
     help="TOML config. Default: rat-agent/config.toml in ~/.config, then in /etc.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
+broker_option = click.option("--broker", metavar="HOST[:PORT]", help="The MQTT broker to use.")
 
 
 def print_json(value: object) -> None:
@@ -59,10 +63,10 @@ class Verbs(click.Group):
             self._fail(f"{error.format_message()} See '{verb} --help'.", 2)
         except click.Abort:
             sys.exit(130)
-        except (UserError, BackendError, ModelError, click.ClickException) as error:
-            self._fail(error, 1)
         except OSError as error:
             self._fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
+        except (click.ClickException, *USER_ERRORS) as error:
+            self._fail(error, 1)
 
     def _fail(self, message: object, exit_code: int) -> NoReturn:
         click.echo(f"{self.name}: {printable(message)}", err=True)

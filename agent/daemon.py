@@ -1,0 +1,74 @@
+"""The process around a device: signals, the control socket, and reloading the config."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable
+
+from agent.config import Config
+from agent.console import USER_ERRORS
+from agent.control_server import control_socket, sole_daemon
+from agent.device import Device, new_selector
+from agent.state import learned_file, restore_learned
+
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    def __init__(self, read_config: Callable[[], Config]) -> None:
+        self._read_config = read_config
+        self._reload = asyncio.Event()
+        self._pinned: str | None = None
+
+    async def run(self) -> None:
+        """Until cancelled. A new config that cannot be read, or cannot start, leaves the old one in force."""
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reload.set)
+        config, fallback = self._read_config(), None
+        while True:
+            try:
+                config, fallback = await self._serve(config), config
+            except USER_ERRORS as error:
+                if fallback is None:
+                    raise
+                log.error("back to the old config: %s", error)
+                config, fallback = fallback, None
+
+    async def _serve(self, config: Config) -> Config:
+        """Run until there is another config, and return that."""
+        selector = new_selector(config)
+        selector.pin(self._pinned)
+        with sole_daemon(config):
+            path = learned_file(config.state_dir, config.backend, config.selection.policy)
+            restore_learned(path, selector)
+            device = Device(config, selector, path)
+            async with control_socket(config.state_dir, config.control_group, device.answer):
+                mode = "steering" if device.parts.backend.steers else "only watching (--steer lets it act)"
+                log.info(
+                    "%s: %s links, policy %s, %s", config.name, config.backend, config.selection.policy, mode
+                )
+                successor = asyncio.create_task(self._next_config(config))
+                running = asyncio.create_task(device.run())
+                successor.add_done_callback(lambda _: running.cancel())
+                try:
+                    await running
+                except asyncio.CancelledError:
+                    if not successor.done() or ((task := asyncio.current_task()) and task.cancelling()):
+                        raise
+                finally:
+                    self._pinned = selector.pinned
+                    successor.cancel()
+                return successor.result()
+
+    async def _next_config(self, current: Config) -> Config:
+        while True:
+            await self._reload.wait()
+            self._reload.clear()
+            try:
+                config = self._read_config()
+                new_selector(config)
+            except USER_ERRORS as error:
+                log.error("keeping the old config: %s", error)
+                continue
+            # The files that it names may have changed even if the config has not, so always start anew.
+            log.info("reloading the config" if config != current else "reloading; the config is unchanged")
+            return config

@@ -1,0 +1,101 @@
+"""A whole agent for one config: its loop, with the services that run beside it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agent import wiring
+from agent.config import Config
+from agent.console import USER_ERRORS
+from agent.errors import UserError
+from agent.loop import Loop
+from agent.selection.device import DeviceSelector
+from agent.service import Service
+from agent.state import StateKeeper
+from agent.status import status_of
+
+log = logging.getLogger(__name__)
+
+# A failure this early means a wrong setting, which the user should hear of; a later one is ridden out.
+STARTING_S = 10.0
+FIRST_RESTART_S, LAST_RESTART_S = 1.0, 300.0
+
+
+class Device:
+    def __init__(self, config: Config, selector: DeviceSelector, learned_file: Path | None) -> None:
+        self.config, self.selector = config, selector
+        self.parts = wiring.build(config, self.status)
+        self.services = self.parts.services
+        if learned_file:
+            self.services.append(StateKeeper(learned_file, selector))
+        self.loop = Loop(self.parts.backend, selector, self.parts.loads, self.services)
+        self._started_s = time.monotonic()
+
+    @property
+    def uptime_s(self) -> float:
+        return time.monotonic() - self._started_s
+
+    def status(self) -> dict[str, Any]:
+        return status_of(self)
+
+    async def run(self) -> None:
+        """Until cancelled."""
+        async with self.parts.backend:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self.loop.run(self.config.tick_s))
+                    for service in self.services:
+                        tasks.create_task(self._keep_running(service))
+            except ExceptionGroup as group:
+                raise first_error(group) from None
+
+    async def answer(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
+        verb = request.get("verb")
+        if verb == "status":
+            return self.status()
+        if verb == "pin":
+            return self._pin(request.get("link"))
+        for service in self.services:
+            if service.name == verb:
+                return await service.answer(request)
+        raise UserError(f"the running agent has no {verb!r}; turn it on in its config")
+
+    def _pin(self, link: object) -> Mapping[str, Any]:
+        names = [known.name for known in self.loop.sample.links]
+        if link is not None and link not in names:
+            raise UserError(f"there is no link {link!r}; the links are: {', '.join(names) or 'none yet'}")
+        self.selector.pin(None if link is None else str(link))
+        self.parts.backend.changed.set()
+        return {"pinned": link, "steering": self.parts.backend.steers}
+
+    async def _keep_running(self, service: Service) -> None:
+        wait_s = FIRST_RESTART_S
+        while True:
+            try:
+                return await service.run()
+            except Exception as raised:
+                error = first_error(raised)
+                expected = isinstance(error, USER_ERRORS)
+                if (task := asyncio.current_task()) and task.cancelling():
+                    log.warning("%s did not stop cleanly: %s", service.name, error)
+                    raise asyncio.CancelledError from None
+                if expected and self.uptime_s < STARTING_S:
+                    raise error from None
+                log.error(
+                    "%s failed (%s): again in %.0f s", service.name, error, wait_s, exc_info=not expected
+                )
+            await asyncio.sleep(wait_s)
+            wait_s = min(2 * wait_s, LAST_RESTART_S)
+
+
+def new_selector(config: Config) -> DeviceSelector:
+    return DeviceSelector(config.selection, np.random.default_rng())
+
+
+def first_error(error: Exception) -> Exception:
+    return first_error(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

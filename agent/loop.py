@@ -1,0 +1,112 @@
+"""One device's loop: sample, decide, act, and tell the services."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agent.loads import Loads
+from agent.selection.device import Choice, DeviceSelector
+from agent.service import Service
+from radio_backends.contract import Backend, Health, Sample
+from radio_backends.errors import BackendError
+
+log = logging.getLogger(__name__)
+
+SWITCHES_KEPT = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Switch:
+    time: float
+    origin: str | None
+    target: str
+    reason: str
+    made: bool  # False: the agent only watches, and would have
+
+
+class Loop:
+    def __init__(
+        self, backend: Backend, selector: DeviceSelector, loads: Loads, services: Sequence[Service]
+    ) -> None:
+        self._backend, self._selector, self._loads, self._services = backend, selector, loads, services
+        self.sample = Sample((), None)
+        self.choice: Choice | None = None
+        self.problem: str | None = None
+        self.switches: deque[Switch] = deque(maxlen=SWITCHES_KEPT)
+        self.switch_count = 0
+        self.ticks = 0
+        self._refit: asyncio.Task[None] | None = None
+        self._failed_services: set[str] = set()
+
+    async def run(self, tick_s: float) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                await self.tick()
+                idle = self._refit is None or self._refit.done()
+                if idle and (job := self._selector.refit_job(self._backend.now_s())):
+                    self._refit = tasks.create_task(self._recluster(job))
+                await self._backend.wait(tick_s)
+
+    async def tick(self) -> None:
+        before, self.sample = self.sample, await self._backend.sample()
+        now_s = self._backend.now_s()
+        earlier = self.choice.link if self.choice else None
+        loads = self._loads.current(self.sample.stations, now_s)
+        self.choice = choice = self._selector.decide(self.sample, loads, now_s)
+        self.ticks += bool(self.sample.links)
+        problem = choice.detail
+        if choice.link is not None and choice.link != self.sample.active:
+            if self._backend.steers:
+                problem = await self._switch(choice.link, choice) or problem
+            elif choice.link != earlier:
+                self._note(choice.link, choice, made=False)
+        if problem and problem != self.problem:
+            log.warning("%s", problem)
+        self.problem = problem
+        _log_health_changes(before, self.sample)
+        self._tell_services(now_s)
+
+    async def _switch(self, link: str, choice: Choice) -> str | None:
+        try:
+            await self._backend.select(link)
+        except BackendError as error:
+            self._selector.refused(link)
+            return f"could not switch to {link}: {error}"
+        self._note(link, choice, made=True)
+        return None
+
+    def _note(self, link: str, choice: Choice, *, made: bool) -> None:
+        origin = self.sample.active
+        left = self.sample.link(origin)
+        reason = choice.reason.label + (f": {left.problem}" if left and left.problem else "")
+        self.switches.append(Switch(time.time(), origin, link, reason, made))
+        self.switch_count += made and origin is not None
+        log.info(
+            "%s from %s to %s (%s)", "switched" if made else "would switch", origin or "no link", link, reason
+        )
+
+    async def _recluster(self, job: "RefitJob") -> None:
+        self._selector.adopt(await asyncio.to_thread(job))
+
+    def _tell_services(self, now_s: float) -> None:
+        for service in self._services:
+            try:
+                service.observe(self.sample, now_s)
+            except Exception:
+                # Nothing beside the loop is worth losing the uplink for.
+                if service.name not in self._failed_services:
+                    log.exception("%s failed", service.name)
+                self._failed_services.add(service.name)
+
+
+def _log_health_changes(before: Sample, after: Sample) -> None:
+    health = {link.name: link.health for link in before.links}
+    for link in after.links:
+        # Stations pass in and out of reach all day; an interface's health is news.
+        if link.name == link.interface and link.health != health.get(link.name, Health.UP):
+            log.info(
+                "%s is %s%s", link.name, link.health.name.lower(), f": {link.problem}" if link.problem else ""
+            )

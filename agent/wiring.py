@@ -1,0 +1,63 @@
+"""Builds the backend and the services that a config asks for, importing only those."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from agent.config import Config
+from agent.loads import Loads
+from agent.service import Service
+from radio_backends.contract import Backend
+
+if TYPE_CHECKING:
+    from agent.mqtt.broker import Broker
+
+Status = Callable[[], Mapping[str, Any]]
+
+
+@dataclass
+class Parts:
+    backend: Backend
+    loads: Loads = field(default_factory=Loads)
+    services: list[Service] = field(default_factory=list)
+
+
+def build(config: Config, status: Status) -> Parts:
+    broker = None
+    if config.mqtt.host or config.backend == "simulated":
+        from agent.mqtt.broker import Broker
+
+        broker = Broker(config.mqtt, config.name)
+    parts = _simulated(config, broker) if broker and config.backend == "simulated" else _real(config)
+    if broker:
+        _add_mqtt(parts, config, broker, status)
+    if config.hook:
+        from agent.hook import Hook
+
+        parts.services.append(Hook(config.hook, status))
+    return parts
+
+
+def _real(config: Config) -> Parts:
+    from radio_backends.netlink.backend import NetlinkBackend
+
+    return Parts(NetlinkBackend(config.probe, config.links, config.steer))
+
+
+def _simulated(config: Config, broker: "Broker") -> Parts:
+    from agent.mqtt import topics
+    from radio_backends.simulated.backend import SimulatedBackend
+
+    backend = SimulatedBackend(lambda reply: broker.publish(topics.choice(config.name), reply))
+    broker.subscribe(topics.world(config.name), lambda _, frame: backend.receive(frame))
+    return Parts(backend)
+
+
+def _add_mqtt(parts: Parts, config: Config, broker: "Broker", status: Status) -> None:
+    from agent.mqtt.listener import LoadListener
+    from agent.mqtt.reporter import Reporter
+
+    costs_data = config.backend == "netlink"
+    parts.services += [broker, LoadListener(broker, parts.loads, parts.backend.now_s, costs_data=costs_data)]
+    if config.mqtt.report or config.backend == "simulated":
+        parts.services.append(Reporter(broker, config.name, status, costs_data=costs_data))

@@ -1,0 +1,1 @@
+"""A radio in the world of `rat-controller serve`."""
