@@ -1,0 +1,1 @@
+"""The simulated heterogeneous network: LTE cells, Wi-Fi access points and moving devices."""
