@@ -46,3 +46,36 @@ class Observation:
     load_offered_mbps: Floats
 
     renewed: Bools | None = None  # this column now stands for another link: forget the old one
+
+    @classmethod
+    def blank(cls, devices: int, links: int) -> "Observation":
+        """Idle devices that know of no link. The caller fills in what it knows."""
+        shape = (devices, links)
+
+        def unknown() -> Floats:
+            return np.full(shape, np.nan)
+
+        return cls(
+            now_s=0.0,
+            active=np.full(devices, NO_LINK),
+            throughput_mbps=np.zeros(devices),
+            backlogged=np.zeros(devices, bool),
+            rat=np.zeros(shape, np.int64),
+            health=np.zeros(shape, np.int64),
+            metered=np.zeros(shape, bool),
+            switch_cost_s=np.zeros(shape),
+            signal_dbm=unknown(),
+            sinr_db=unknown(),
+            phy_mbps=unknown(),
+            capacity_mbps=unknown(),
+            rtt_ms=unknown(),
+            load_airtime=unknown(),
+            load_devices=unknown(),
+            load_carried_mbps=unknown(),
+            load_backhaul_use=unknown(),
+            load_offered_mbps=unknown(),
+        )
+
+    def in_use(self) -> Bools:
+        """Per device and link: true for the active one."""
+        return np.equal(self.active[:, None], np.arange(self.health.shape[1]))

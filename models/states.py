@@ -1,0 +1,81 @@
+"""Each device's states: X-means clusters of its own history, recognised again by kNN."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.xmeans import Labels, Points, xmeans
+
+NEAREST = 3
+Singles = NDArray[np.float32]
+
+
+@dataclass(frozen=True, slots=True)
+class States:
+    """The first axis is the device."""
+
+    centre: Singles  # per feature
+    scale: Singles  # per feature
+    points: Singles  # [device, exemplar, feature], scaled
+    labels: Labels  # [device, exemplar]
+
+    @classmethod
+    def single(cls, devices: int, exemplars: int, features: int) -> "States":
+        """For devices with no history: everything is state 0."""
+        return cls(
+            centre=np.zeros((devices, features), np.float32),
+            scale=np.ones((devices, features), np.float32),
+            points=np.zeros((devices, exemplars, features), np.float32),
+            labels=np.zeros((devices, exemplars), np.int64),
+        )
+
+    @classmethod
+    def fit(cls, history: Points, max_states: int, exemplars: int) -> "States":
+        """From [device, moment, feature]. kNN keeps `exemplars` moments, shared out evenly among states."""
+        centre, spread = history.mean(axis=1), history.std(axis=1)
+        scale = np.where(spread > 1e-3, spread, 1.0)
+        scaled = (history - centre[:, None]) / scale[:, None]
+        labels = xmeans(scaled, max_states)
+        kept = np.argsort(_rank_in_cluster(labels), axis=1, kind="stable")
+        kept = kept[:, np.arange(exemplars) % history.shape[1]]
+        return cls(
+            centre=centre.astype(np.float32),
+            scale=scale.astype(np.float32),
+            points=np.take_along_axis(scaled, kept[:, :, None], axis=1).astype(np.float32),
+            labels=np.take_along_axis(labels, kept, axis=1),
+        )
+
+    @property
+    def counts(self) -> Labels:
+        counts: Labels = self.labels.max(axis=1) + 1
+        return counts
+
+    def classify(self, devices: Labels, features: Points) -> Labels:
+        """The state of each row of `features`, for the device in the same row of `devices`."""
+        scaled = (features.astype(np.float32) - self.centre[devices]) / self.scale[devices]
+        offsets = self.points[devices] - scaled[:, None]
+        distances = np.einsum("qef,qef->qe", offsets, offsets)
+        queries, votes = np.arange(len(devices)), []
+        for _ in range(NEAREST):
+            nearest = distances.argmin(axis=1)
+            votes.append(self.labels[devices, nearest])
+            distances[queries, nearest] = np.inf
+        # Of three votes, the nearest wins unless the other two agree.
+        states: Labels = np.where(votes[1] == votes[2], votes[1], votes[0])
+        return states
+
+    def ancestry(self, earlier: "States", max_states: int) -> Points:
+        """[device, state, earlier state]: the share of each state that lay in each earlier one."""
+        shares = np.zeros((len(self.labels), max_states, max_states))
+        for device, labels in enumerate(self.labels):
+            features = self.points[device] * self.scale[device] + self.centre[device]
+            np.add.at(shares[device], (labels, earlier.classify(np.full(len(labels), device), features)), 1)
+        shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1)
+        return shares
+
+
+def _rank_in_cluster(labels: Labels) -> Labels:
+    members = labels[:, :, None] == np.arange(labels.max() + 1)
+    so_far = members.cumsum(axis=1, dtype=np.int16)
+    return np.take_along_axis(so_far, labels[:, :, None], axis=2)[:, :, 0].astype(np.int64)
