@@ -1,0 +1,128 @@
+"""The one control message: a fixed header, then 32-bit little-endian words."""
+
+import functools
+import math
+import struct
+import zlib
+from itertools import chain
+from typing import NamedTuple
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 65_536
+# What TLS, TCP and IP add to each message for each recipient.
+FRAMING_BYTES = 74
+MAX_DEVICES = 256
+MAX_WANTED = 16
+CERTAIN = 255
+
+# Version, flags, tag, floor, since, until, then the number of words in each of the six lists.
+_HEADER = struct.Struct("<BBIfHH6H")
+_SNAPSHOT, _RESEND = 1, 2
+
+Words = tuple[int, ...]
+
+
+class MessageError(ValueError):
+    """A neighbour's message cannot be used. Nothing of it was applied."""
+
+
+class Run(NamedTuple):
+    """Consecutive requests of one device. `end` counts all that it had made by the last of them."""
+
+    tag: int
+    end: int
+    keys: Words
+
+
+class News(NamedTuple):
+    # The sender's identity until it restarts.
+    tag: int
+    # The worth of the cheapest item that it holds.
+    floor: float = 0.0
+    # `added` and `removed` lead from one revision of its holdings to another, or from nothing if `snapshot`.
+    since: int = 0
+    until: int = 0
+    added: Words = ()
+    removed: Words = ()
+    snapshot: bool = False
+    # It missed a message, and asks for a snapshot.
+    resend: bool = False
+    requests: tuple[Run, ...] = ()
+    # Tag, and chance of contact out of CERTAIN, for each device that it meets.
+    reach: tuple[tuple[int, int], ...] = ()
+    # Tag, and requests heard of, for each device. It asks for the rest.
+    heard: tuple[tuple[int, int], ...] = ()
+    # Items that it would like a copy of.
+    wanted: Words = ()
+
+
+def key_of(name: str) -> int:
+    """Two items that share a key share their statistics, and may cost a futile lookup; never wrong bytes."""
+    return zlib.crc32(name.encode(errors="surrogatepass"))
+
+
+def encode(news: News) -> bytes:
+    runs: list[int] = []
+    for run in news.requests:
+        runs += (run.tag, run.end, len(run.keys), *run.keys)
+    lists = (news.added, news.removed, runs, [*chain(*news.reach)], [*chain(*news.heard)], news.wanted)
+    flags = _SNAPSHOT * news.snapshot | _RESEND * news.resend
+    words = [*chain(*lists)]
+    header = _HEADER.pack(VERSION, flags, news.tag, news.floor, news.since, news.until, *map(len, lists))
+    return header + struct.pack(f"<{len(words)}I", *words)
+
+
+# Devices that are simulated in one process all read the same message in turn.
+@functools.lru_cache(maxsize=1)
+def decode(payload: bytes) -> News:
+    if not _HEADER.size <= len(payload) <= MAX_MESSAGE_BYTES:
+        raise MessageError(f"a message has {_HEADER.size} to {MAX_MESSAGE_BYTES} bytes, not {len(payload)}")
+    version, flags, tag, floor, since, until, *lengths = _HEADER.unpack_from(payload)
+    if version != VERSION:
+        raise MessageError(f"message version {version} is not {VERSION}: run one release on all devices")
+    if len(payload) != _HEADER.size + 4 * sum(lengths) or not 0 <= floor < math.inf:
+        raise MessageError("the message's header is damaged")
+    words, lists = struct.unpack_from(f"<{sum(lengths)}I", payload, _HEADER.size), []
+    for length in lengths:
+        lists.append(words[:length])
+        words = words[length:]
+    added, removed, runs, reach, heard, wanted = lists
+    if len(wanted) > MAX_WANTED or max(reach[1::2], default=0) > CERTAIN:
+        raise MessageError("the message is past its limits")
+    snapshot, resend = bool(flags & _SNAPSHOT), bool(flags & _RESEND)
+    return News(
+        tag,
+        floor,
+        since,
+        until,
+        added,
+        removed,
+        snapshot,
+        resend,
+        _runs(runs),
+        _pairs(reach),
+        _pairs(heard),
+        wanted,
+    )
+
+
+def _pairs(words: Words) -> tuple[tuple[int, int], ...]:
+    if len(words) % 2 or len(words) > 2 * (MAX_DEVICES + 1):
+        raise MessageError("the message's list of devices is damaged or too long")
+    return tuple(zip(words[::2], words[1::2], strict=True)) if words else ()
+
+
+def _runs(words: Words) -> tuple[Run, ...]:
+    runs: list[Run] = []
+    at = 0
+    while at < len(words):
+        if (
+            at + 3 > len(words)
+            or words[at + 2] > min(words[at + 1], len(words) - at - 3)
+            or len(runs) > MAX_DEVICES
+        ):
+            raise MessageError("the message's list of requests is damaged or too long")
+        tag, end, length = words[at : at + 3]
+        at += 3 + length
+        runs.append(Run(tag, end, words[at - length : at]))
+    return tuple(runs)

@@ -1,0 +1,96 @@
+"""The contract of a demand model, and running one in onnxruntime.
+
+Input `features`: float32 [items, FEATURE_COUNT]. Output `demand`: float32 [items, 2], the requests to expect
+from this device and from the others, each discounted with the horizon as its half-life.
+"""
+
+import logging
+import os
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from models.demand.features import CHANNELS, FEATURE_COUNT, HALF_LIVES, Floats
+from models.errors import ModelError
+
+log = logging.getLogger(__name__)
+
+INPUT_NAME = "features"
+OUTPUT_NAME = "demand"
+SHIPPED_MODEL = Path(__file__).with_name("default.onnx")
+MAX_MODEL_BYTES = 50_000_000
+_MAX_DEMAND = 1e12
+
+
+class Predictor(Protocol):
+    runs: int
+
+    def predict(self, features: Floats) -> Floats: ...
+
+
+class PlainCounts:
+    """No model: an item will be requested as often as it has been, at one half-life."""
+
+    def __init__(self, half_life: float = HALF_LIVES[0]) -> None:
+        self.runs = 0
+        self._half_life = half_life
+        self._column = HALF_LIVES.tolist().index(half_life) * CHANNELS
+
+    def predict(self, features: Floats) -> Floats:
+        self.runs += 1
+        counts: Floats = np.expm1(features[:, self._column : self._column + CHANNELS])
+        return counts
+
+
+class DemandModel:
+    """An ONNX model that was checked against the contract. Plain counts stand in where it fails later."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        # Without this, the import starts telemetry and writes under ~/.cache.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        self.path = path or SHIPPED_MODEL
+        self.runs = self.failures = 0
+        self._stand_in = PlainCounts()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 4
+        try:
+            if self.path.stat().st_size > MAX_MODEL_BYTES:
+                raise ValueError(f"it is over {MAX_MODEL_BYTES // 10**6} MB")
+            # From bytes, so that the model cannot name other files to read.
+            self._session = onnxruntime.InferenceSession(
+                self.path.read_bytes(), options, ["CPUExecutionProvider"]
+            )
+            self._input_name = self._session.get_inputs()[0].name
+            for items in (1, 3):
+                self._run(np.zeros((items, FEATURE_COUNT), np.float32))
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            cause = " ".join(str(error).split())
+            raise ModelError(
+                f"{self.path} is no demand model ({cause}): it must turn float32 [items, {FEATURE_COUNT}] into "
+                f"[items, {CHANNELS}]; make one with 'rat-agent models train'"
+            ) from error
+
+    def predict(self, features: Floats) -> Floats:
+        self.runs += 1
+        try:
+            demand = self._run(features)
+            # NaN fails both comparisons.
+            if not (demand.min(initial=0) >= 0 and demand.max(initial=0) < _MAX_DEMAND):
+                raise ValueError("its output is negative or not finite")
+        except Exception as error:
+            if not self.failures:
+                log.warning("%s failed (%s): plain counts stand in wherever it does", self.path, error)
+            self.failures += 1
+            return self._stand_in.predict(features)
+        return demand
+
+    def _run(self, features: Floats) -> Floats:
+        demand: Floats = self._session.run(None, {self._input_name: features})[0]
+        if demand.shape != (len(features), CHANNELS) or demand.dtype != np.float32:
+            raise ValueError(f"{len(features)} items gave {demand.dtype} {list(demand.shape)}")
+        return demand
