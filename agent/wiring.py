@@ -10,6 +10,7 @@ from agent.service import Service
 from radio_backends.contract import Backend
 
 if TYPE_CHECKING:
+    from agent.group.service import Group
     from agent.mqtt.broker import Broker
 
 Status = Callable[[], Mapping[str, Any]]
@@ -20,6 +21,7 @@ class Parts:
     backend: Backend
     loads: Loads = field(default_factory=Loads)
     services: list[Service] = field(default_factory=list)
+    group: "Group | None" = None
 
 
 def build(config: Config, status: Status) -> Parts:
@@ -31,6 +33,8 @@ def build(config: Config, status: Status) -> Parts:
     parts = _simulated(config, broker) if broker and config.backend == "simulated" else _real(config)
     if broker:
         _add_mqtt(parts, config, broker, status)
+    if config.backend == "netlink" or "cache" in config.model_fields_set:
+        _add_cache(parts, config)
     if config.hook:
         from agent.hook import Hook
 
@@ -61,3 +65,12 @@ def _add_mqtt(parts: Parts, config: Config, broker: "Broker", status: Status) ->
     parts.services += [broker, LoadListener(broker, parts.loads, parts.backend.now_s, costs_data=costs_data)]
     if config.mqtt.report or config.backend == "simulated":
         parts.services.append(Reporter(broker, config.name, status, costs_data=costs_data))
+
+
+def _add_cache(parts: Parts, config: Config) -> None:
+    if config.cache.group_file:
+        from agent.group.file import GroupFile
+        from agent.group.service import Group
+
+        parts.group = Group(GroupFile(config.cache.group_file), config.cache, config.name, config.links)
+        parts.services.append(parts.group)
