@@ -12,6 +12,7 @@ from agent.cache.settings import CacheSettings
 from agent.formats.toml import ConfigPath, read_toml, validate
 from agent.mqtt.settings import MqttSettings
 from agent.paths import default_config_file, default_state_dir
+from agent.replay.settings import ReplaySettings
 from agent.selection.settings import SelectionSettings
 from radio_backends.netlink.settings import LinkSettings, ProbeSettings
 from radio_backends.settings import Settings
@@ -27,6 +28,7 @@ class Config(Settings):
     control_group: str | None = None  # its members may use the control socket
     hook: tuple[str, ...] = ()  # a program and its arguments
     selection: SelectionSettings = SelectionSettings()
+    replay: ReplaySettings = ReplaySettings()
     probe: ProbeSettings = ProbeSettings()
     links: dict[str, LinkSettings] = Field(default_factory=dict)
     mqtt: MqttSettings = MqttSettings()

@@ -43,6 +43,12 @@ def build(config: Config, status: Status) -> Parts:
 
 
 def _real(config: Config) -> Parts:
+    if config.backend == "replay":
+        from agent.replay.recordings import configured_recording
+        from radio_backends.replay import ReplayBackend
+
+        return Parts(ReplayBackend(configured_recording(config)))
+
     from radio_backends.netlink.backend import NetlinkBackend
 
     return Parts(NetlinkBackend(config.probe, config.links, config.steer))

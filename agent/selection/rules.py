@@ -77,18 +77,20 @@ class WifiFirst(Policy):
 class Failover(Policy):
     """mwan3's defaults: the first link, in column order, that its probes hold to be online."""
 
-    PROBE_EVERY_S, PROBES_TO_CHANGE = 10.0, 5
+    FIRST_ANSWER_S, PROBE_EVERY_S, PROBES_TO_CHANGE = 1.0, 10.0, 5
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         shape = (setup.devices, setup.links)
         self._online = np.ones(shape, bool)
         self._contrary_probes = np.zeros(shape, np.int64)
-        self._probe_at_s = -np.inf
+        self._probe_at_s: float | None = None
 
     def decide(self, seen: Observation, allowed: Bools) -> Ints:
         if seen.renewed is not None:
             self._online[seen.renewed], self._contrary_probes[seen.renewed] = True, 0
+        if self._probe_at_s is None:
+            self._probe_at_s = seen.now_s + self.FIRST_ANSWER_S
         if seen.now_s >= self._probe_at_s:
             self._probe_at_s = seen.now_s + self.PROBE_EVERY_S
             unanswered = seen.in_use() & (seen.backlogged & (seen.throughput_mbps == 0))[:, None]

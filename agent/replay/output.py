@@ -1,0 +1,85 @@
+"""A replay's results as a table, as JSON, and as a file of decisions."""
+
+import csv
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from agent.errors import UserError
+from agent.formats.cells import text_cell
+from agent.replay.clairvoyant import CLAIRVOYANT
+from agent.replay.session import Results
+from agent.report_page import check_writable
+from agent.text import columns
+from radio_backends.replay import SWITCH_COST_S
+
+RULES = (
+    f"A switch forfeits {SWITCH_COST_S} s. Starved is below 1 Mbit/s. "
+    f"{CLAIRVOYANT} knows the future, so it is a bound."
+)
+_FIGURES = {
+    "mbps": ("Mbit/s", ".1f"),
+    "p5_mbps": ("5th percentile", ".1f"),
+    "starved_s_per_h": ("starved s/h", ".0f"),
+    "switches_per_min": ("switches/min", ".2f"),
+}
+_SHOWN_IF_ANY = {"metered_share": ("metered", ".0%"), "unknown_share": ("not scored", ".0%")}
+
+
+def check_outputs(outputs: Iterable[Path | None], traces: Collection[Path]) -> None:
+    for path in filter(None, outputs):
+        if path.exists() and any(map(path.samefile, traces)):
+            raise UserError(f"{path} is one of the traces, and would be overwritten; name another file")
+        check_writable(path)
+
+
+def as_json(results: Results) -> dict[str, object]:
+    return {"policies": results.scores(), "traces": len(results.recordings), "seconds": results.seconds}
+
+
+def as_rows(results: Results) -> list[list[str]]:
+    """The header, then a row per policy."""
+    scores = results.scores()
+    shown = _FIGURES | {
+        key: how for key, how in _SHOWN_IF_ANY.items() if any(s[key] for s in scores.values())
+    }
+    return [
+        ["policy", *(title for title, _ in shown.values())],
+        *(
+            [
+                policy,
+                *(
+                    "-" if score[key] is None else format(score[key], form)
+                    for key, (_, form) in shown.items()
+                ),
+            ]
+            for policy, score in scores.items()
+        ),
+    ]
+
+
+def as_text(results: Results) -> str:
+    return f"{summary(results)}\n\n{columns(as_rows(results))}\n\n{RULES}"
+
+
+def summary(results: Results) -> str:
+    count = len(results.recordings)
+    return f"{count} trace{'s' * (count != 1)}, {results.seconds:,} seconds."
+
+
+def warnings(results: Results) -> Iterator[str]:
+    yield from dict.fromkeys(run.fault for runs in results.played.values() for run in runs if run.fault)
+    if any(score["unknown_share"] for score in results.scores().values()):
+        yield (
+            "seconds in which the chosen link's throughput is unknown are not scored, "
+            "so policies may be scored on different seconds"
+        )
+
+
+def write_decisions(path: Path, results: Results) -> None:
+    (recording,), ((run,),) = results.recordings.values(), results.played.values()
+    names = [text_cell(link) for link in recording.links]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["time_s", "link"])
+        for time_s, link in zip(recording.time_s.tolist(), run.links[:, 0].tolist(), strict=True):
+            writer.writerow([f"{time_s:.15g}", names[link]])
