@@ -1,0 +1,1 @@
+"""Replaying requests on simulated devices, to compare caching policies."""
