@@ -51,6 +51,7 @@ class Link:
     throughput_mbps: float | None = None  # since the last sample; only for the link that carried traffic
     rtt_ms: float | None = None
     loss: float | None = None
+    carried_bytes: int | None = None  # the interface's counters, received plus sent
     details: Mapping[str, str | float] = field(default_factory=dict)  # further figures for `explain`
 
 
