@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from agent.config import Config
 from agent.loads import Loads
 from agent.service import Service
+from agent.systemd import Notifier
 from radio_backends.contract import Backend
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def build(config: Config, status: Status) -> Parts:
         from agent.hook import Hook
 
         parts.services.append(Hook(config.hook, status))
+    _add_monitoring(parts, config, status)
     return parts
 
 
@@ -80,3 +82,16 @@ def _add_cache(parts: Parts, config: Config) -> None:
 
         parts.group = Group(GroupFile(config.cache.group_file), config.cache, config.name, config.links)
         parts.services.append(parts.group)
+
+
+def _add_monitoring(parts: Parts, config: Config, status: Status) -> None:
+    if config.backend == "netlink":
+        from agent.usage.service import Usage
+
+        parts.services.append(Usage(config.state_dir, config.tick_s, status))
+    if config.metrics.listen:
+        from agent.metrics.service import MetricsServer
+
+        parts.services.append(MetricsServer(config.metrics.listen, status))
+    if Notifier.wanted():
+        parts.services.append(Notifier(config.tick_s))

@@ -1,0 +1,1 @@
+"""What the device's days were like: the ledger behind `rat-agent report`."""
