@@ -16,7 +16,6 @@ from controller.caching.placed import PlacedFleet
 from models.demand.model import DemandModel, PlainCounts, Predictor
 from models.demand.requests import Requests
 
-POLICIES = ("placement", "counts", "lru", "lfu", "lru-local", "belady")
 # Without the trickle, so that no result depends on the pace of a request file.
 SETTINGS = PlacementSettings(control_bytes_per_s=0)
 
@@ -108,4 +107,4 @@ def _fleet(
             return baselines.RankedFleet(devices, cache_bytes, baselines.by_frequency)
         case "belady":
             return baselines.BeladyFleet(devices, cache_bytes, items)
-    raise UserError(f"there is no caching policy {policy!r}: choose from {', '.join(POLICIES)}")
+    raise ValueError(f"there is no caching policy {policy!r}")

@@ -1,0 +1,71 @@
+import dataclasses
+from pathlib import Path
+
+import click
+
+from agent.console import json_option, print_json
+
+POLICIES = ("placement", "lru", "lfu", "lru-local", "belady", "counts")
+_FILE = click.Path(path_type=Path, dir_okay=False)
+
+
+@click.command(short_help="Compare caching policies on a file of requests.")
+@click.argument("requests_file", metavar="REQUESTS.csv", type=_FILE)
+@click.option(
+    "--devices", required=True, type=click.IntRange(1, 1000), metavar="N", help="Client c is device c mod N."
+)
+@click.option(
+    "--cache-bytes", required=True, type=click.IntRange(0, 10**15), metavar="B", help="Each device's cache."
+)
+@click.option(
+    "--contacts", "contacts_file", type=_FILE, help="Who is near whom: time_s,a,b. Default: one LAN."
+)
+@click.option(
+    "--linger-s",
+    type=click.IntRange(0, 10**9),
+    default=0,
+    metavar="S",
+    help="Let each contact outlast its slot by this long.",
+)
+@click.option(
+    "--policy",
+    "policies",
+    type=click.Choice(POLICIES),
+    multiple=True,
+    default=POLICIES[:-1],
+    help="Repeat for several. Default: all but 'counts', which is placement without its model.",
+)
+@click.option("--model", "model_file", type=_FILE, help="An ONNX demand model in place of the shipped one.")
+@json_option
+def command(
+    requests_file: Path,
+    devices: int,
+    cache_bytes: int,
+    contacts_file: Path | None,
+    linger_s: int,
+    policies: tuple[str, ...],
+    model_file: Path | None,
+    as_json: bool,
+) -> None:
+    """Replay REQUESTS.csv (time_s,device,item,bytes) on simulated devices, and show where each policy
+    gets the bytes from. The first half of the requests warms the caches, the second is measured."""
+    from agent.formats.contacts import read_contacts
+    from agent.formats.requests import read_requests
+    from controller.caching.simulator import simulate
+    from controller.caching.summary import print_outcomes
+    from models.demand.model import DemandModel
+
+    model = DemandModel(model_file) if model_file else None
+    requests = read_requests(requests_file)
+    contacts = read_contacts(contacts_file) if contacts_file else None
+    outcomes = {
+        policy: simulate(policy, requests, devices, cache_bytes, contacts, model, linger_s=linger_s)
+        for policy in dict.fromkeys(policies)
+    }
+    if as_json:
+        shares = {policy: dataclasses.asdict(outcome) for policy, outcome in outcomes.items()}
+        print_json(
+            {"policies": shares, "requests": len(requests), "devices": devices, "cache_bytes": cache_bytes}
+        )
+    else:
+        print_outcomes(outcomes, f"{len(requests):,} requests, {devices} devices of {cache_bytes:,} bytes")
