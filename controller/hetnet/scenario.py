@@ -129,7 +129,7 @@ def built_in_names() -> list[str]:
 
 def load_scenario(name: str, *, devices: int | None = None, duration_s: int | None = None) -> Scenario:
     """A built-in scenario by its name, or a TOML file by its path."""
-    path = _built_in(name) or Path(name)
+    path = built_in(name) or Path(name)
     if not path.is_file():
         raise UserError(f"{name}: no such scenario; give a TOML file or one of {', '.join(built_in_names())}")
     table = _with_base(path)
@@ -139,18 +139,18 @@ def load_scenario(name: str, *, devices: int | None = None, duration_s: int | No
     return validate(Scenario, _laid_over(table, overrides), Path(name))
 
 
-def _built_in(name: str) -> Path | None:
+def built_in(name: str) -> Path | None:
     return BUILT_IN / f"{name.lower()}.toml" if name.lower() in built_in_names() else None
 
 
 def _with_base(path: Path) -> dict[str, Any]:
     table = read_toml(path)
-    if path == _built_in("hetnet"):
+    if path == built_in("hetnet"):
         return table
     if not table:
         raise UserError(f'{path}: the file sets nothing; start it with base = "hetnet"')
     name = table.pop("base", "hetnet")
-    base = _built_in(str(name))
+    base = built_in(str(name))
     if base is None:
         raise UserError(f"{path}: base: {name!r:.60} is not one of {', '.join(built_in_names())}")
     return _laid_over(_with_base(base), {"description": "", **table})

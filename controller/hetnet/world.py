@@ -56,6 +56,12 @@ class World:
         return self._backhauls.mbps(self.now_s)
 
     @property
+    def use(self) -> Floats:
+        """Per station, how full it was in the last second: its airtime or its backhaul, whichever is more."""
+        use: Floats = np.maximum(self.load[0], self.load[3])
+        return use
+
+    @property
     def switch_cost_s(self) -> Floats:
         """Per device and column. Joining in the first second is free."""
         return self._cost_s[self.last.link] * (self.now_s > 0)
@@ -105,7 +111,7 @@ class World:
         joined, relayed = phy_mbps > 0, host != self._rows
         online = joined & (backhaul_mbps[station] > 0)
         self.load = self._measure_load(station, phy_mbps, share_mbps, joined & ~relayed, backlogged)
-        queue_ms = self.scenario.network.queue_ms * np.maximum(self.load[0], self.load[3]) ** 4
+        queue_ms = self.scenario.network.queue_ms * self.use**4
         rtt_ms = (self._rtt_ms + queue_ms)[station] + relayed * self.scenario.wifi.rtt_ms
         metered = joined & self._station_metered[station]
         rtt_ms[~online] = np.nan

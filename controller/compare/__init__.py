@@ -1,0 +1,1 @@
+"""Policies side by side on identical worlds, in virtual time."""
