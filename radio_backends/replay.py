@@ -51,6 +51,9 @@ class ReplayBackend(Backend):
         self._switched = False
         self._share = 1.0  # of the last second, after any switch
 
+    async def __aexit__(self, *_: object) -> None:
+        """It changed nothing, so there is nothing to undo."""
+
     async def sample(self) -> Sample:
         links = tuple(map(self._link, range(len(self._recording.links))))
         if self._active is None:

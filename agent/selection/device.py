@@ -110,6 +110,9 @@ class DeviceSelector:
 
     def _pin_holds(self, column: int) -> bool:
         health = self._seen.health[0]
+        # Pinning is how a user reaches a portal to log in.
+        if health[column] == Health.DOWN and (self._links[column].problem or "").startswith("captive portal"):
+            return True
         return bool(health[column] > Health.DOWN or health[column] == health.max() == Health.DOWN)
 
 
