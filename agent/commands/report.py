@@ -1,4 +1,6 @@
+import time
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,16 +17,24 @@ def command(period: str, config_file: Path | None, as_json: bool) -> None:
     Outages avoided, time on each link, metered data, and data that the cache saved: only what the agent
     measured while it ran.
     """
-    from agent.control import NotRunning, ask
     from agent.usage.report import in_words
 
-    try:
-        report = ask(config_file, "usage", period=period)
-    except NotRunning:
-        import time
-
-        from agent.config import load_config
-        from agent.usage.ledger import Ledger
-
-        report = Ledger(load_config(config_file).state_dir).report(period, time.time(), unsaved={})
+    report = _from_the_daemon(config_file, period) or _from_disk(config_file, period)
     print_json(report) if as_json else click.echo(in_words(report))
+
+
+def _from_the_daemon(config_file: Path | None, period: str) -> dict[str, Any] | None:
+    from agent.control import NotRunning, ask
+
+    try:
+        recording = "usage" in ask(config_file, "status")["services"]
+        return ask(config_file, "usage", period=period) if recording else None
+    except NotRunning:
+        return None
+
+
+def _from_disk(config_file: Path | None, period: str) -> dict[str, Any]:
+    from agent.config import load_config
+    from agent.usage.ledger import Ledger
+
+    return Ledger(load_config(config_file).state_dir).report(period, time.time(), unsaved={})
