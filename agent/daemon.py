@@ -9,6 +9,7 @@ from agent.config import Config
 from agent.console import USER_ERRORS
 from agent.control_server import control_socket, sole_daemon
 from agent.device import Device, new_selector
+from agent.running import first_to_end
 from agent.state import learned_file, restore_learned
 
 log = logging.getLogger(__name__)
@@ -46,18 +47,10 @@ class Daemon:
                 log.info(
                     "%s: %s links, policy %s, %s", config.name, config.backend, config.selection.policy, mode
                 )
-                successor = asyncio.create_task(self._next_config(config))
-                running = asyncio.create_task(device.run())
-                successor.add_done_callback(lambda _: running.cancel())
                 try:
-                    await running
-                except asyncio.CancelledError:
-                    if not successor.done() or ((task := asyncio.current_task()) and task.cancelling()):
-                        raise
+                    return await first_to_end(self._next_config(config), device.run())
                 finally:
                     self._pinned = selector.pinned
-                    successor.cancel()
-                return successor.result()
 
     async def _next_config(self, current: Config) -> Config:
         while True:

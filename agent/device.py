@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from agent.config import Config
 from agent.console import USER_ERRORS
 from agent.errors import UserError
 from agent.loop import Loop
+from agent.running import first_to_end
 from agent.selection.device import DeviceSelector
 from agent.service import Service
 from agent.state import StateKeeper
@@ -43,16 +44,11 @@ class Device:
     def status(self) -> dict[str, Any]:
         return status_of(self)
 
-    async def run(self) -> None:
+    async def run(self) -> NoReturn:
         """Until cancelled."""
         async with self.parts.backend:
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self.loop.run(self.config.tick_s))
-                    for service in self.services:
-                        tasks.create_task(self._keep_running(service))
-            except ExceptionGroup as group:
-                raise first_error(group) from None
+            await first_to_end(self.loop.run(self.config.tick_s), *map(self._keep_running, self.services))
+        raise AssertionError("the loop never returns")
 
     async def answer(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
         verb = request.get("verb")
@@ -77,9 +73,10 @@ class Device:
         wait_s = FIRST_RESTART_S
         while True:
             try:
-                return await service.run()
+                await service.run()
+                await asyncio.Future()
             except Exception as raised:
-                error = first_error(raised)
+                error = _first_error(raised)
                 expected = isinstance(error, USER_ERRORS)
                 if (task := asyncio.current_task()) and task.cancelling():
                     log.warning("%s did not stop cleanly: %s", service.name, error)
@@ -97,5 +94,5 @@ def new_selector(config: Config) -> DeviceSelector:
     return DeviceSelector(config.selection, np.random.default_rng())
 
 
-def first_error(error: Exception) -> Exception:
-    return first_error(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+def _first_error(error: Exception) -> Exception:
+    return _first_error(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from agent.loads import Loads
 from agent.selection.device import Choice, DeviceSelector
 from agent.service import Service
+from models.qtable import Refit
 from radio_backends.contract import Backend, Health, Sample
 from radio_backends.errors import BackendError
 
@@ -38,17 +39,18 @@ class Loop:
         self.switches: deque[Switch] = deque(maxlen=SWITCHES_KEPT)
         self.switch_count = 0
         self.ticks = 0
-        self._refit: asyncio.Task[None] | None = None
         self._failed_services: set[str] = set()
 
     async def run(self, tick_s: float) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            while True:
-                await self.tick()
-                idle = self._refit is None or self._refit.done()
-                if idle and (job := self._selector.refit_job(self._backend.now_s())):
-                    self._refit = tasks.create_task(self._recluster(job))
-                await self._backend.wait(tick_s)
+        refit: asyncio.Future[Refit] | None = None
+        while True:
+            if refit and refit.done():
+                self._selector.adopt(refit.result())
+                refit = None
+            await self.tick()
+            if not refit and (job := self._selector.refit_job(self._backend.now_s())):
+                refit = asyncio.get_running_loop().run_in_executor(None, job)
+            await self._backend.wait(tick_s)
 
     async def tick(self) -> None:
         before, self.sample = self.sample, await self._backend.sample()
@@ -87,9 +89,6 @@ class Loop:
         log.info(
             "%s from %s to %s (%s)", "switched" if made else "would switch", origin or "no link", link, reason
         )
-
-    async def _recluster(self, job: "RefitJob") -> None:
-        self._selector.adopt(await asyncio.to_thread(job))
 
     def _tell_services(self, now_s: float) -> None:
         for service in self._services:

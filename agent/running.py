@@ -1,4 +1,4 @@
-"""Runs a long-lived command on uvloop, and ends it cleanly on Ctrl-C or SIGTERM."""
+"""Starting long-lived work on uvloop, and ending it cleanly."""
 
 import asyncio
 import signal
@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 
 
 def run_until_stopped(work: Coroutine[Any, Any, Result]) -> Result | None:
-    """The work's result, or None if a signal cancelled it."""
+    """The work's result, or None if Ctrl-C or SIGTERM cancelled it."""
 
     async def stoppable() -> Result | None:
         task = asyncio.create_task(work)
@@ -29,3 +29,15 @@ def run_until_stopped(work: Coroutine[Any, Any, Result]) -> Result | None:
             return None
 
     return uvloop.run(stoppable())
+
+
+async def first_to_end(*work: Coroutine[Any, Any, Result]) -> Result:
+    """Runs all until one returns or raises, and lets the others clean up before passing that on."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,4 +1,4 @@
-"""Learned state on disk: one file per backend and policy, so that a simulation never teaches a real device."""
+"""Learned state on disk: one file per backend and policy, so a simulation never teaches a real device."""
 
 import asyncio
 import io
@@ -8,12 +8,12 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agent.config import Config
 from agent.errors import UserError
 from agent.paths import default_state_dir
 from agent.selection.device import DeviceSelector
+from agent.selection.snapshot import Snapshot
 from agent.service import Service
 from agent.storage import set_aside, write_atomically
 
@@ -23,8 +23,6 @@ log = logging.getLogger(__name__)
 FIRST_SAVE_S, LAST_SAVE_S = 1.0, 900.0
 MAX_BYTES = 64_000_000
 DEMO = "demo"
-
-Snapshot = dict[str, NDArray[np.generic]]
 
 
 def learned_file(state_dir: Path, source: str, policy: str) -> Path:

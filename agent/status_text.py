@@ -36,7 +36,7 @@ def summary(status: Document) -> str:
         for link in status["links"]
     ]
     header = ("", "link", "kind", "health", "signal", "round trip", "carrying")
-    blocks = [_headline(status), links and columns([header, *links]), columns(_facts(status))]
+    blocks = [_headline(status), columns([header, *links]) if links else "", columns(_facts(status))]
     return "\n\n".join(filter(None, blocks))
 
 

@@ -62,7 +62,12 @@ def _simulated(config: Config, broker: "Broker") -> Parts:
 
     backend = SimulatedBackend(lambda reply: broker.publish(topics.choice(config.name), reply))
     broker.subscribe(topics.world(config.name), lambda _, frame: backend.receive(frame))
-    return Parts(backend)
+    parts = Parts(backend)
+    if "cache" not in config.model_fields_set:
+        from agent.simulated_cache import SimulatedCacheService
+
+        parts.services.append(SimulatedCacheService(config.name, backend))
+    return parts
 
 
 def _add_mqtt(parts: Parts, config: Config, broker: "Broker", status: Status) -> None:

@@ -96,6 +96,14 @@ class Relay(Settings):
     range_m: Positive
 
 
+class Caches(Settings):
+    capacity_bytes: int = Field(ge=0, le=10**15)
+    requests_per_s: float = Field(ge=0, le=10)
+    catalogue: int = Field(ge=1, le=1_000_000)
+    zipf: float = Field(ge=0, le=5)
+    median_bytes: float = Field(ge=1, le=1e12)
+
+
 class Scenario(Settings):
     version: Literal[1] = 1
     description: str = Field(max_length=500)
@@ -108,6 +116,7 @@ class Scenario(Settings):
     network: Network
     broadcasts: Broadcasts
     relay: Relay
+    caches: Caches
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

@@ -1,0 +1,1 @@
+"""`rat-agent demo`: a broker, a controller and a few agents, all on loopback."""

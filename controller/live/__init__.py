@@ -1,0 +1,1 @@
+"""The simulated world in real time, open to agents over MQTT."""
