@@ -52,7 +52,7 @@ def colour(index: int) -> str:
 
 
 def plain(text: object) -> str:
-    """A user's text as a plot label: matplotlib reads $ as mathematics, and hides labels that start with _."""
+    """A user's text as a plot label, in which $ would start mathematics and a leading _ would hide it."""
     label = printable(text).replace("$", r"\$")
     return f" {label}" if label.startswith("_") else label
 

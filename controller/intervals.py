@@ -13,7 +13,7 @@ class Estimate:
     ci95: float | None  # half the width of Student's interval; None for a single run
 
     def __format__(self, spec: str) -> str:
-        half = "" if self.ci95 is None else f" ±{self.ci95:{spec.lstrip('+')}}"
+        half = "" if self.ci95 is None else f" ±{self.ci95:{spec.lstrip('+z')}}"
         return f"{self.mean:{spec}}{half}"
 
 

@@ -8,7 +8,7 @@ from agent.console import printable
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Names to the left and figures to the right. Nothing is cut or wrapped, whatever the terminal's width."""
+    """Names to the left and figures to the right. Nothing is cut, whatever the terminal's width."""
     lines = [list(map(printable, line)) for line in (header, *rows)]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     for number, (name, *figures) in enumerate(lines):

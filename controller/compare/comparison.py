@@ -1,29 +1,19 @@
 """Many runs, summed up as a table, JSON or CSV."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from agent.errors import UserError
 from agent.formats.cells import text_cell
+from agent.scores import METRICS, shown_metrics
 from agent.selection.registry import check_policy
 from controller.compare.run import CENTRAL, Run, run_policy
 from controller.hetnet.scenario import Scenario
 from controller.intervals import Estimate, estimate
 from controller.sweep import sweep
-
-#: Each metric's heading and number format.
-COLUMNS = {
-    "mbps": ("Mbit/s", ".2f"),
-    "p5_mbps": ("5th percentile", ".2f"),
-    "starved_s_per_h": ("starved s/h", ".1f"),
-    "switches_per_min": ("switches/min", ".2f"),
-    "rtt_ms": ("RTT ms", ".0f"),
-    "metered_share": ("metered", ".1%"),
-    "relayed_share": ("relayed", ".1%"),
-}
 
 
 @dataclass(frozen=True)
@@ -43,6 +33,10 @@ class Comparison:
         return estimate([run.metrics[metric] - first.metrics[metric] for run, first in pairs])
 
     @property
+    def metrics(self) -> list[str]:
+        return list(self._all_runs()[0].metrics)
+
+    @property
     def faults(self) -> dict[str, str]:
         return {policy: run.fault for policy, runs in self.runs.items() for run in runs if run.fault}
 
@@ -54,34 +48,27 @@ class Comparison:
 
     def table(self, *, differences: bool = False) -> tuple[list[str], list[list[str]]]:
         """A header and rows, without the shares that are zero throughout."""
-        metrics = [
-            metric
-            for metric in COLUMNS
-            if not metric.endswith("_share") or any(self.estimate(name, metric).mean for name in self.runs)
-        ]
+        metrics = shown_metrics(self._each(self.estimate, "mean"))
         figure, sign = (self.difference, "+") if differences else (self.estimate, "")
         rows = [
-            [policy, *(format(figure(policy, metric), sign + COLUMNS[metric][1]) for metric in metrics)]
+            [policy, *(format(figure(policy, metric), sign + METRICS[metric][1]) for metric in metrics)]
             for policy in list(self.runs)[differences:]
         ]
-        return ["policy", *(COLUMNS[metric][0] for metric in metrics)], rows
+        return ["policy", *(METRICS[metric][0] for metric in metrics)], rows
 
     def as_json(self) -> dict[str, Any]:
-        def each(figure: Any, part: str) -> dict[str, dict[str, float | None]]:
-            return {name: {key: getattr(figure(name, key), part) for key in COLUMNS} for name in self.runs}
-
         return {
             "scenario": self.name,
             "profile": self.profile,
             "seeds": self.seeds,
             "devices": self.scenario.devices.count,
             "duration_s": self.scenario.duration_s,
-            "policies": each(self.estimate, "mean"),
-            "ci95": each(self.estimate, "ci95"),
+            "policies": self._each(self.estimate, "mean"),
+            "ci95": self._each(self.estimate, "ci95"),
             "differences": {
                 "from": next(iter(self.runs)),
-                "policies": each(self.difference, "mean"),
-                "ci95": each(self.difference, "ci95"),
+                "policies": self._each(self.difference, "mean"),
+                "ci95": self._each(self.difference, "ci95"),
             },
             "runs": [{"policy": run.policy, "seed": run.seed, **run.metrics} for run in self._all_runs()],
             "faults": self.faults,
@@ -90,10 +77,13 @@ class Comparison:
     def write_csv(self, path: Path) -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow(["scenario", "profile", "policy", "seed", *COLUMNS])
+            writer.writerow(["scenario", "profile", "policy", "seed", *self.metrics])
             for run in self._all_runs():
                 names = map(text_cell, (self.name, self.profile, run.policy))
-                writer.writerow([*names, run.seed, *(run.metrics[metric] for metric in COLUMNS)])
+                writer.writerow([*names, run.seed, *run.metrics.values()])
+
+    def _each(self, figure: Callable[[str, str], Estimate], part: str) -> dict[str, dict[str, float | None]]:
+        return {name: {key: getattr(figure(name, key), part) for key in self.metrics} for name in self.runs}
 
     def _all_runs(self) -> list[Run]:
         return [run for runs in self.runs.values() for run in runs]

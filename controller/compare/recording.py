@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from agent.selection.observation import Floats
+from agent.selection.observation import Bools, Floats
 from controller.hetnet.world import World
 
 TIME_BINS = 240
@@ -16,15 +16,15 @@ class Recording:
         duration_s = world.scenario.duration_s
         self.stations = world.stations
         self.bin_s = math.ceil(duration_s / TIME_BINS)
-        self._sums = np.zeros((3, math.ceil(duration_s / self.bin_s), len(world.stations)))
+        self._sums = np.zeros((4, math.ceil(duration_s / self.bin_s), len(world.stations)))
         self._map_every_s = math.ceil(duration_s * world.devices / MAP_POINTS)
         self._points: list[Floats] = []
 
-    def add(self, at_m: Floats, world: World) -> None:
-        """Notes the second that the world has just carried, with the devices where they were."""
+    def add(self, at_m: Floats, dead: Bools, world: World) -> None:
+        """Notes the second that the world has just carried, with the positions and outages that it had."""
         second, last = int(world.now_s) - 1, world.last
         self._sums[0, second // self.bin_s] += 1
-        self._sums[1:, second // self.bin_s] += world.use, world.load[1]
+        self._sums[1:, second // self.bin_s] += world.use, world.load[1], dead
         # Devices take turns, so that the map shows the whole run.
         turn = np.arange(second % self._map_every_s, world.devices, self._map_every_s)
         busy = turn[last.demand_mbps[turn] > 0]
@@ -34,9 +34,9 @@ class Recording:
 
     @property
     def use(self) -> Floats:
-        """Per time bin and station, the share in use of airtime or backhaul, whichever is higher."""
-        use: Floats = self._sums[1] / self._sums[0]
-        return use
+        """Per time bin and station, as `World.use`. NaN during an outage."""
+        seconds, use, _, dead_s = self._sums
+        return np.where(2 * dead_s > seconds, np.nan, use / seconds)
 
     @property
     def devices(self) -> Floats:

@@ -7,12 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from agent.report_page import Page, colour, new_figure, plain
-from controller.compare.comparison import COLUMNS, Comparison
+from agent.scores import METRICS
+from controller.compare.comparison import Comparison
 from controller.compare.recording import Recording
 from controller.compare.run import CENTRAL
 from radio_backends.contract import Rat
@@ -46,11 +48,11 @@ def write_report(comparison: Comparison, path: Path) -> None:
     page.figure(
         _load(comparison, "use", "share in use", "Blues"),
         f"{seed} How full each station is: its airtime or its backhaul, whichever is more. "
-        "A dead backhaul counts as full. In brackets, the backhaul in Mbit/s.",
+        "Orange is an outage. In brackets, the backhaul in Mbit/s.",
     )
     page.figure(
         _load(comparison, "devices", "devices", "Purples"),
-        f"{seed} Devices on each station, busy or idle. Dark on a slow backhaul means devices that are stuck.",
+        f"{seed} Devices on each station, busy or idle. Those on a slow backhaul are stuck.",
     )
     page.heading("Map")
     page.figure(
@@ -68,12 +70,12 @@ def write_report(comparison: Comparison, path: Path) -> None:
 def _seeds(comparison: Comparison) -> Figure:
     names = list(comparison.runs)
     figure, grid = new_figure(1, 4, height=0.9 + 0.3 * len(names), sharey=True)
-    for axes, metric in zip(grid.flat, COLUMNS, strict=False):
+    for axes, metric in zip(grid.flat, comparison.metrics, strict=False):
         for row, (policy, runs) in enumerate(comparison.runs.items()):
             mean = comparison.estimate(policy, metric)
             axes.barh(row, mean.mean, color=colour(row), alpha=0.35, xerr=mean.ci95, ecolor="#333")
             axes.plot([run.metrics[metric] for run in runs], [row] * len(runs), ".", color=colour(row))
-        axes.set(xlabel=COLUMNS[metric][0], xlim=(0, None))
+        axes.set(xlabel=METRICS[metric][0], xlim=(0, None))
     grid[0, 0].set_yticks(range(len(names)), map(plain, names))
     grid[0, 0].invert_yaxis()
     return figure
@@ -115,16 +117,19 @@ def _load(comparison: Comparison, series: str, label: str, colours: str) -> Figu
     columns = min(2, len(recordings))
     rows = math.ceil(len(recordings) / columns)
     figure, grid = new_figure(rows, columns, height=0.8 + 0.13 * len(labelled), sharey=True)
-    most = max(1, *(getattr(recording, series).max() for recording in recordings))
+    # One policy that piles everyone on a station must not wash out the others.
+    most = max(1, np.nanquantile([getattr(recording, series) for recording in recordings], 0.97))
+    palette = matplotlib.colormaps[colours].with_extremes(bad="#ee8833")
     extent = 0, minutes, len(stations) - 0.5, -0.5
     for axes, recording in _panels(comparison, grid):
         values = getattr(recording, series).T
         image = axes.imshow(
-            values, colours, vmin=0, vmax=most, aspect="auto", extent=extent, interpolation="none"
+            values, palette, vmin=0, vmax=most, aspect="auto", extent=extent, interpolation="none"
         )
         axes.set_yticks(labelled, [f"{stations[n].name} ({stations[n].backhaul_mbps:g})" for n in labelled])
     figure.supxlabel("minutes", fontsize=10)
-    figure.colorbar(image, ax=grid, label=label, location="top", shrink=0.4, aspect=35)
+    beyond: Any = "max" if most > 1 else "neither"
+    figure.colorbar(image, ax=grid, label=label, location="top", shrink=0.4, aspect=35, extend=beyond)
     return figure
 
 
@@ -132,12 +137,12 @@ def _maps(comparison: Comparison) -> Figure:
     area = comparison.scenario.area
     width_m, height_m = area.size_m
     long = width_m > 3 * height_m  # a road: drawn to scale it would be a line
-    columns = 1 if long else min(3, len(comparison.runs))
+    columns = 1 if long else math.ceil(len(comparison.runs) / math.ceil(len(comparison.runs) / 4))
     height = 1.3 if long else min(5, 0.5 + 9 / columns * height_m / width_m)
     figure, grid = new_figure(math.ceil(len(comparison.runs) / columns), columns, height, sharey=True)
     for axes, recording in _panels(comparison, grid):
         x_m, y_m, met = recording.points.T
-        dots = axes.scatter(x_m, y_m, 9, met, cmap="plasma_r", vmin=0, vmax=1, linewidths=0, rasterized=True)
+        dots = axes.scatter(x_m, y_m, 7, met, cmap="plasma_r", vmin=0, vmax=1, linewidths=0, rasterized=True)
         for hole in area.holes:
             axes.add_patch(Circle(hole.at_m, hole.radius_m, fill=False, linestyle="--"))
         for station in recording.stations:

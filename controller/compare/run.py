@@ -36,9 +36,9 @@ def run_policy(
     metrics = Metrics(world.devices)
     recording = Recording(world) if record else None
     for _ in range(scenario.duration_s):
-        at_m = world.positions_m
+        at_m, backhaul_mbps = world.positions_m, world.backhaul_mbps
         metrics.add(world.step(selector.decide(world.observe()).link if selector else plan(world, rng)))
         if recording:
-            recording.add(at_m, world)
+            recording.add(at_m, backhaul_mbps == 0, world)
     fault = selector.fault if selector else None
     return Run(policy, seed, metrics.summary(), metrics.device_mbps(), fault, recording)

@@ -57,7 +57,7 @@ class World:
 
     @property
     def use(self) -> Floats:
-        """Per station, how full it was in the last second: its airtime or its backhaul, whichever is more."""
+        """Per station, how full it was in the last second: airtime or backhaul, whichever is more."""
         use: Floats = np.maximum(self.load[0], self.load[3])
         return use
 

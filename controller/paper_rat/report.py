@@ -34,19 +34,19 @@ def write_report(results: Results, path: Path) -> None:
         page.figure(
             _clusters(learned.clusters),
             f"Fitted reading: the first client's examples, with a colour and shape for each of its "
-            f"{learned.states[0]} states. X-means found {learned.states.min()} to {learned.states.max()} "
-            "states a client; the paper shows 48.",
+            f"{learned.states[0]} states.",
         )
     page.heading("Rewards (figure 3a)")
     page.figure(
         _rewards(results),
-        "The three clients' summed reward, smoothed and averaged over runs. The shaded steps are measured.",
+        "The three clients' summed reward, smoothed and averaged over runs. Shaded steps are measured.",
     )
     page.heading("Cell loads (figure 3b)")
     page.figure(
         _loads(results),
-        f"Fitted reading, the end of the first run: load cut off at 1 and smoothed over {WINDOW} steps, as in "
-        "the paper. One client alone wants more than a cell has, so this is the share of steps with a client.",
+        f"Fitted reading, the end of the first run: load cut off at 1 and smoothed over {WINDOW} steps, "
+        "as in the paper. One client alone wants more than a cell has, so this is the share of steps "
+        "with a client.",
     )
     page.write(path)
 

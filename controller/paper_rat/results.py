@@ -15,6 +15,7 @@ from controller.sweep import sweep
 LEARNER = "paper-q"
 POLICIES = (LEARNER, "max-sinr", "random", SPLIT, BEST)
 MEASURED_SHARE = 3 / 13
+PAPER_STATES = 48
 FITTED = (
     "The paper gives no geometry, so it is fitted to the paper's two gains: cells "
     f"{experiment.CELLS_APART_M:g} m apart, {experiment.LOSS_AT_1M_DB:g} dB of loss at 1 m, "
@@ -34,12 +35,16 @@ class Claim:
     rival: str
     metric: str
 
+    @property
+    def stated(self) -> str:
+        return f"{'about' if self.metric == 'mbps' else 'over'} {self.paper:{self.spec}}"
+
 
 CLAIMS = {
-    "gain_over_max_sinr": Claim("reward over max-SINR", 0.40, "+.0%", 0.35, "max-sinr", "mbps"),
-    "gain_over_random": Claim("reward over random", 0.15, "+.0%", 0.12, "random", "mbps"),
+    "gain_over_max_sinr": Claim("reward over max-SINR", 0.40, "+z.0%", 0.35, "max-sinr", "mbps"),
+    "gain_over_random": Claim("reward over random", 0.15, "+z.0%", 0.12, "random", "mbps"),
     "random_handover_ratio": Claim(
-        "random's handovers, times ours", 3, ".1f", 3, "random", "switches_per_min"
+        "handovers of random over paper-q", 3, ".1f", 3, "random", "switches_per_min"
     ),
 }
 
@@ -83,16 +88,23 @@ class Results:
     def verdict(self) -> str:
         sentences = []
         for reading in SQUARE_M:
-            missed = [claim.text for claim in CLAIMS.values() if not self._reproduces(reading, claim)]
-            outcome = f"not reproduced: {'; '.join(missed)}" if missed else "all three figures are reached"
-            sentences.append(f"In the {reading} reading, {outcome}.")
+            missed = [
+                f"the {claim.text} ({self.measure(reading, claim).mean:{claim.spec}} against {claim.stated})"
+                for claim in CLAIMS.values()
+                if not self._reproduces(reading, claim)
+            ]
+            outcome = f"does not reproduce {' or '.join(missed)}" if missed else "reaches all three figures"
+            sentences.append(f"The {reading} reading {outcome}.")
+        if (states := self.histories["fitted", LEARNER].states) is not None:
+            found = f"{states.min()} to {states.max()}"
+            sentences.append(f"X-means finds {found} states a client, where the paper shows {PAPER_STATES}.")
         return " ".join(sentences)
 
     def claims_table(self) -> tuple[list[str], list[list[str]]]:
         rows = [
             [
                 claim.text,
-                f"{'about' if claim.metric == 'mbps' else 'over'} {claim.paper:{claim.spec}}",
+                claim.stated,
                 *(format(self.measure(reading, claim), claim.spec) for reading in SQUARE_M),
             ]
             for claim in CLAIMS.values()
