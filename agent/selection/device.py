@@ -85,6 +85,10 @@ class DeviceSelector:
         chosen, avoid_s = self._column_of(self._choice.link), self._avoid_until_s - self._seen.now_s
         return verdicts(self._links, chosen, self._choice.reason, self._selector.limits, avoid_s, appraisal)
 
+    def link_names(self) -> dict[int, str]:
+        """The links of the last sample, by column."""
+        return {column: link.name for column, link in self._links.items()}
+
     def counters(self) -> dict[str, int]:
         if not self.learner:
             return {"states": 0, "q_updates": 0}

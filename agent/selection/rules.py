@@ -9,7 +9,8 @@ from radio_backends.contract import Health, Rat
 
 
 def reachable(seen: Observation, allowed: Bools) -> Bools:
-    return allowed & (seen.health > int(Health.DOWN))
+    """A rule that goes by the radio does not see that a station in range has lost its uplink."""
+    return allowed & ((seen.health > int(Health.DOWN)) | (seen.phy_mbps > 0))
 
 
 def strongest(seen: Observation, strength_db: Floats, among: Bools, hysteresis_db: float) -> Ints:
@@ -46,7 +47,7 @@ class WifiFirst(Policy):
     """As phones do: any Wi-Fi that is strong enough and has internet, else the best other link."""
 
     JOIN_DBM, LEAVE_DBM, ROAM_BELOW_DBM, ROAM_GAIN_DB = -75.0, -82.0, -70.0, 8.0
-    OFFLINE_MBPS, OFFLINE_S, BAN_S = 0.01, 5.0, 300.0
+    OFFLINE_S, BAN_S = 5.0, 300.0
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -69,7 +70,7 @@ class WifiFirst(Policy):
     def _ban_offline(self, seen: Observation, joined: Bools) -> None:
         if seen.renewed is not None:
             self._banned_until_s[seen.renewed] = -np.inf
-        offline = joined & (seen.backlogged & (seen.throughput_mbps < self.OFFLINE_MBPS))[:, None]
+        offline = joined & (seen.health <= int(Health.DOWN))
         self._online_at_s = np.where(offline, np.minimum(self._online_at_s, seen.now_s), seen.now_s)
         self._banned_until_s[seen.now_s - self._online_at_s >= self.OFFLINE_S] = seen.now_s + self.BAN_S
 
@@ -93,8 +94,7 @@ class Failover(Policy):
             self._probe_at_s = seen.now_s + self.FIRST_ANSWER_S
         if seen.now_s >= self._probe_at_s:
             self._probe_at_s = seen.now_s + self.PROBE_EVERY_S
-            unanswered = seen.in_use() & (seen.backlogged & (seen.throughput_mbps == 0))[:, None]
-            answered = (seen.health > int(Health.DOWN)) & ~unanswered
+            answered = seen.health > int(Health.DOWN)
             self._contrary_probes = np.where(answered == self._online, 0, self._contrary_probes + 1)
             changed = self._contrary_probes >= self.PROBES_TO_CHANGE
             self._online ^= changed
