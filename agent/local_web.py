@@ -1,5 +1,6 @@
 """Serves pages that are meant for this machine's user, and that no other web page may read or drive."""
 
+import errno
 import ipaddress
 import os
 from collections.abc import AsyncIterator
@@ -31,7 +32,9 @@ def _names_no_site(request: web.Request) -> bool:
 
 
 @asynccontextmanager
-async def serving(app: web.Application, host: str, port: int, *, setting: str) -> AsyncIterator[int]:
+async def serving(
+    app: web.Application, host: str, port: int, *, setting: str, or_any_port: bool = False
+) -> AsyncIterator[int]:
     """Yields the port. `setting` is where the user would choose another address."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
@@ -39,8 +42,10 @@ async def serving(app: web.Application, host: str, port: int, *, setting: str) -
         try:
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise UserError(f"cannot listen on {host}:{port}: {cause}; change {setting}") from None
+            if not (or_any_port and error.errno == errno.EADDRINUSE):
+                cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+                raise UserError(f"cannot listen on {host}:{port}: {cause}; change {setting}") from None
+            await web.TCPSite(runner, host, 0).start()
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()

@@ -4,10 +4,12 @@ from pathlib import Path
 import click
 
 from agent.console import broker_option, json_option, print_json
+from controller.dashboard.options import listen_option
 
 
 @click.command("serve")
 @click.argument("scenario", default="hetnet")
+@listen_option
 @broker_option
 @click.option(
     "--broker-port",
@@ -49,6 +51,7 @@ from agent.console import broker_option, json_option, print_json
 @json_option
 def command(
     scenario: str,
+    listen: str | None,
     broker: str | None,
     broker_port: int,
     config_file: Path | None,
@@ -63,7 +66,7 @@ def command(
     attached: bool,
     as_json: bool,
 ) -> None:
-    """Run a simulated network live, for agents to join.
+    """Run a simulated network live, with a dashboard, for agents to join.
 
     Each station's load goes out over MQTT. Each 'rat-agent run --backend simulated' on the same broker takes
     over one device, and the controller runs the rest. SCENARIO is a built-in name or a TOML file.
@@ -89,7 +92,7 @@ def command(
         raise UserError(f"--wait-for {wait_for}: the world has room for {seats} agents; raise --devices")
     simulation = LiveSimulation(world, seed, policy, baselines)
     summary = run_until_stopped(
-        serve(simulation, Plan(mqtt, broker_port, speed, wait_for, seconds, steps, attached))
+        serve(simulation, Plan(mqtt, broker_port, speed, wait_for, seconds, steps, attached, listen))
     )
     if summary and attached:
         click.echo(json.dumps(summary))

@@ -11,6 +11,7 @@ from typing import Any
 from agent.mqtt.broker import Broker
 from agent.mqtt.settings import MqttSettings
 from agent.running import first_to_end
+from controller.dashboard.app import dashboard
 from controller.live.server import LiveServer
 from controller.live.simulation import LiveSimulation
 
@@ -26,6 +27,7 @@ class Plan:
     seconds: float | None
     steps: int | None
     attached: bool  # tell the parent where we are, and stop when it closes our standard input
+    listen: str | None = None  # the dashboard's address
 
 
 async def serve(simulation: LiveSimulation, plan: Plan) -> dict[str, Any]:
@@ -38,7 +40,9 @@ async def serve(simulation: LiveSimulation, plan: Plan) -> dict[str, Any]:
             port = await stack.enter_async_context(embedded_broker(plan.broker_port))
             mqtt = MqttSettings(host=HOST, port=port)
         server = LiveServer(simulation, Broker(mqtt, "controller"), plan.speed)
-        addresses = {"broker": server.broker.address}
+        page = await stack.enter_async_context(dashboard(plan.listen, server.broker, server))
+        addresses = {"broker": server.broker.address, "dashboard": page}
+        log.info("dashboard: %s", page)
         log.info("add a device with: rat-agent run --backend simulated --broker %s", server.broker.address)
         work = [server.broker.run(), _run(server, plan)]
         if plan.attached:

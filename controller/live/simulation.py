@@ -1,6 +1,6 @@
 """A world in which agents take over devices. The controller runs the others, and baselines on twin worlds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +53,8 @@ class LiveSimulation:
         self.world = self.run.world
         self.twins = {name: Run(scenario, seed, name) for name in baselines if name != policy}
         self.seats: dict[str, Seat] = {}
+        #: Called after each step.
+        self.watchers: list[Callable[[], None]] = []
         self.neighbourhood = Neighbourhood(scenario, seed)
         self._around: dict[int, Surroundings] = {}
         self._free = list(reversed(range(min(self.world.devices, MAX_AGENTS))))
@@ -93,6 +95,8 @@ class LiveSimulation:
             run.step()
         taken = {seat.device for seat in self.seats.values()}
         self._around = self.neighbourhood.step(self.world.positions_m, taken, self.world.now_s)
+        for watcher in self.watchers:
+            watcher()
 
     def runs(self) -> dict[str, Run]:
         return {self.policy: self.run, **self.twins}
