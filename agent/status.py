@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from agent.table_view import table_view
 from radio_backends.contract import Link
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def status_of(device: "Device") -> dict[str, Any]:
                 "model_runs": services.get("cache", {}).get("model_runs", 0),
                 "load_messages": device.parts.loads.count,
             },
+            "learned": selector.learner and table_view(selector.learner, 0, selector.link_names()),
             "radio": backend.status(),
             "services": services,
         }

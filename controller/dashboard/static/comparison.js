@@ -22,7 +22,7 @@ export class Comparison {
     this.policies = policies;
     this.points = [];
     const lines = policies.map((_, index) => [lineColour(index), index ? 1.25 : 2.5]);
-    this.chart = new Chart(byId("timeline"), lines, clock);
+    this.chart = new Chart(byId("timeline"), `Mbit/s for a device with demand, over ${SMOOTHED_OVER} s`, lines, clock);
   }
 
   show({ timeline, events, scores }) {
@@ -39,17 +39,17 @@ export class Comparison {
   headline(scores) {
     const [own, ...others] = this.policies;
     const [rival] = others.toSorted((a, b) => scores[b].mbps - scores[a].mbps);
-    if (!scores[rival]?.mbps) return el("span.quiet", "Mbit/s for each device that has demand");
-    const which = others.length > 1 ? `the best other, ${rival}` : rival;
+    if (!scores[rival]?.mbps) return null;
     return [
+      `${own} has `,
       el("strong", `${(scores[own].mbps / scores[rival].mbps).toFixed(2)}×`),
-      ` ${own}’s throughput against ${which}`,
+      ` the throughput of ${rival}${others.length > 1 ? ", the best baseline" : ""}`,
     ];
   }
 
   scores(scores) {
     const columns = [
-      ["mbps", "Mbit/s", "The mean over devices, while they had demand. The chart shows it over 15 s.", 2],
+      ["mbps", "Mbit/s", "The mean over devices, while they had demand.", 2],
       ["p5_mbps", "worst 5%", "The 5th percentile of the devices, in Mbit/s", 2],
       ["starved_s_per_h", "starved s/h", "Seconds an hour with under a tenth of the demand", 0],
       ["switches_per_min", "switches/min", "For each device", 2],

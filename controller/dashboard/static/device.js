@@ -4,6 +4,7 @@ import { closeButton, el, table, tile } from "./dom.js";
 import { bytes, clock, counted, figure, technology } from "./words.js";
 
 const HEAT_STEPS = 3;
+const FEW_LINKS = 4;
 // The learner's features are logarithms, which people read better undone.
 const FEATURES = new Map([
   ["log_prior_mbps", ["link promises, Mbit/s", Math.expm1]],
@@ -33,17 +34,20 @@ export function deviceHead(name, note, report, reasons, tiles) {
 export function deviceBody(report, reasons) {
   if (!report.links) return [];
   return [
+    el("section", switches(report, reasons)),
     el("section", links(report)),
     el("section", report.learned && learned(report)),
-    el("section", switches(report, reasons)),
     el("section", report.services.cache && cache(report.services.cache)),
   ];
 }
 
 function links(report) {
+  // In a long list, a note under each ordinary spare would bury the notes that matter.
+  const plain = (link) => report.links.length > FEW_LINKS && !link.metered && link.health === "up" && link.verdict?.startsWith("spare");
   const rows = report.links.flatMap((link) => [
     el(
-      link.name === report.link ? "tr.own.joined" : "tr.joined",
+      link.name === report.link ? "tr.own" : "tr",
+      { title: linkNote(link) },
       el("td.name", el(`i.swatch.round.${link.health}`, { title: link.health }), el("bdi", link.name)),
       el("td.number", figure(link.signal_dbm, "", 0)),
       el("td.number", figure(link.rtt_ms, "", 0)),
@@ -51,7 +55,7 @@ function links(report) {
       el("td.number", figure(link.q, "", 2)),
       el("td.number", figure(link.expected_mbps)),
     ),
-    el("tr", el("td.note.quiet", { colspan: 6 }, linkNote(link))),
+    !plain(link) && el("tr", el("td.note.quiet", { colspan: 6 }, linkNote(link))),
   ]);
   const headings = ["dBm", "RTT ms", "state", "Q", "expects Mbit/s"].map((name) => el("th.number", name));
   return [el("h3", "Links"), el("table.links", table([el("th", "link"), headings], rows))];

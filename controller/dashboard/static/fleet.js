@@ -17,7 +17,7 @@ export class FleetView {
 
   constructor(reasons, refresh) {
     Object.assign(this, { reasons, refresh, selected: null, fleet: null, rows: new Map() });
-    this.chart = new Chart(byId("fleet-traffic"), [["line-0", 2]], (seconds) => (seconds < 0 ? `−${clock(-seconds)}` : "now"));
+    this.chart = new Chart(byId("fleet-traffic"), "Mbit/s, at each report", [["line-0", 2]], (seconds) => (seconds < 0 ? `−${clock(-seconds)}` : "now"));
     onClick(byId("fleet"), "name", (name) => this.select(name));
     onClick(byId("fleet-inspector"), "close", () => this.select(null));
     byId("filter").oninput = () => this.show();

@@ -1,6 +1,6 @@
 // The live map. Stations are buttons; devices are painted, and glide from one step to the next.
 
-import { el, onThemeChange } from "./dom.js";
+import { byId, el, onThemeChange } from "./dom.js";
 import { Painter } from "./painter.js";
 import { Projection } from "./projection.js";
 import { conditionOf, loadOf } from "./stations.js";
@@ -9,6 +9,7 @@ const RIPPLE_MS = 700;
 const TRANSFER_MS = 1000;
 const MAX_TRANSFERS = 12;
 const REACH_PX = 18;
+const MANY_STATIONS = 12;
 const CALM = matchMedia("(prefers-reduced-motion: reduce)");
 
 export class WorldMap {
@@ -25,8 +26,23 @@ export class WorldMap {
     });
     this.canvas.addEventListener("pointermove", (event) => this.hover(this.deviceAt(event)));
     this.canvas.addEventListener("pointerleave", () => this.hover(null));
+    this.canvas.addEventListener("dblclick", (event) => this.zoom(this.view.metres(event.offsetX, event.offsetY)));
+    byId("zoom").onclick = () => this.zoom(this.pointOfInterest());
     new ResizeObserver(() => this.fit()).observe(box);
     onThemeChange(() => this.repaint());
+  }
+
+  /** In on this point, or out again. */
+  zoom(pointM) {
+    this.focus = this.focus ? null : pointM;
+    byId("zoom").textContent = this.focus ? "Zoom out" : "Zoom in";
+    this.fit();
+  }
+
+  pointOfInterest() {
+    const { selected, world } = this;
+    const place = world.stations[selected?.station] ?? world.hotspots[0];
+    return this.devices[selected?.device]?.to ?? place?.at_m ?? this.view.centre;
   }
 
   fit() {
@@ -34,9 +50,13 @@ export class WorldMap {
     if (!width) return;
     Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     this.painter.pen.scale(devicePixelRatio, devicePixelRatio);
-    this.view = new Projection(this.world.size_m, width, height);
+    this.view = new Projection(this.world.size_m, width, height, this.focus);
     this.stations = this.world.stations.map((station) => this.view.pinned(station.at_m));
-    this.stations.forEach(({ x, y }, index) => Object.assign(this.buttons[index].style, { left: `${x}px`, top: `${y}px` }));
+    this.stations.forEach(({ x, y, hidden }, index) => {
+      Object.assign(this.buttons[index].style, { left: `${x}px`, top: `${y}px` });
+      this.buttons[index].hidden = hidden;
+    });
+    this.box.classList.toggle("crowded", this.stations.length > MANY_STATIONS && !this.focus);
     this.paint(performance.now());
   }
 
@@ -117,7 +137,8 @@ export class WorldMap {
       if (device.agent) painter.ring(device, 3, "quiet");
     }
     for (const { x, y, awayM } of this.stations) {
-      if (awayM > view.barM / 2) painter.label(`+${Math.round(awayM)} m`, x, y + 33, "quiet");
+      const top = y + (y > view.height - 60 ? -36 : 32);
+      if (awayM) [`${Math.round(awayM)} m`, "away"].forEach((line, row) => painter.label(line, x, top + 12 * row, "quiet"));
     }
     for (const index of new Set([this.selected?.device, this.hovered])) {
       if (!devices[index]) continue;
@@ -137,7 +158,7 @@ export class WorldMap {
       if (!groups.has(key)) groups.set(key, { rat, chosen, pairs: [] });
       groups.get(key).pairs.push([device, end]);
     });
-    const faint = (this.devices.length > 200 ? 0.16 : 0.4) * (this.selected ? 0.6 : 1);
+    const faint = (this.devices.length > 200 ? 0.18 : 0.45) * (this.selected ? 0.7 : 1);
     for (const { rat, chosen, pairs } of groups.values()) this.painter.lines(pairs, rat, chosen ? 1.5 : 1, chosen ? 0.9 : faint);
   }
 }

@@ -9,7 +9,6 @@ export class Painter {
   constructor(canvas, world) {
     this.pen = canvas.getContext("2d");
     this.world = world;
-    this.radius = world.devices > 200 ? 2.75 : 4.5;
     const readColours = () => (this.colours = Object.fromEntries(COLOURS.map((name) => [name, colour(name)])));
     readColours();
     onThemeChange(readColours);
@@ -17,6 +16,7 @@ export class Painter {
 
   ground(view) {
     const { pen, world, colours } = this;
+    this.radius = (world.devices > 200 ? 2.75 : 4.5) * (view.width < 500 ? 0.72 : 1) * (view.focus ? 1.4 : 1);
     pen.clearRect(0, 0, view.width, view.height);
     pen.fillStyle = colours.ground;
     pen.beginPath();

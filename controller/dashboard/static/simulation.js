@@ -103,7 +103,7 @@ export class SimulationView {
 
   showDeviceList() {
     const options = this.frame.devices.x_m.map((_, device) => el("option", { value: device }, this.nameOf(device)));
-    show(byId("device"), el("option", { value: "" }, "Inspect a device…"), options);
+    show(byId("device"), el("option", { value: "" }, "Pick a device"), options);
     byId("device").value = this.selected?.device ?? "";
   }
 

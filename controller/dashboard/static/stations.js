@@ -59,6 +59,6 @@ export function stationPanel(station, now, limitMbps = null) {
       (throttles.length ? throttles : [station.backhaul_mbps / 2]).map((mbps) => choice(`${rate(mbps)} Mbit/s`, mbps)),
       choice("Normal", null),
     ),
-    el("p.quiet", outage ? "The scenario has it in an outage now." : "Its radio stays on the air, under every policy."),
+    el("p.quiet", outage ? "The scenario has it in an outage now." : "This changes its backhaul for every policy. Its radio stays on the air."),
   ];
 }
