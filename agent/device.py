@@ -14,7 +14,7 @@ from agent.config import Config
 from agent.console import USER_ERRORS
 from agent.errors import UserError
 from agent.loop import Loop
-from agent.running import first_to_end
+from agent.running import first_to_end, honour_cancellation
 from agent.selection.device import DeviceSelector
 from agent.service import Service
 from agent.state import StateKeeper
@@ -78,9 +78,7 @@ class Device:
             except Exception as raised:
                 error = _first_error(raised)
                 expected = isinstance(error, USER_ERRORS)
-                if (task := asyncio.current_task()) and task.cancelling():
-                    log.warning("%s did not stop cleanly: %s", service.name, error)
-                    raise asyncio.CancelledError from None
+                honour_cancellation()
                 if expected and self.uptime_s < STARTING_S:
                     raise error from None
                 log.error(

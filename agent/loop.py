@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent.loads import Loads
+from agent.running import honour_cancellation
 from agent.selection.device import Choice, DeviceSelector
 from agent.service import Service
 from models.qtable import Refit
@@ -48,6 +49,7 @@ class Loop:
                 self._selector.adopt(refit.result())
                 refit = None
             await self.tick()
+            honour_cancellation()
             if not refit and (job := self._selector.refit_job(self._backend.now_s())):
                 refit = asyncio.get_running_loop().run_in_executor(None, job)
             await self._backend.wait(tick_s)

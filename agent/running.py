@@ -41,3 +41,9 @@ async def first_to_end(*work: Coroutine[Any, Any, Result]) -> Result:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def honour_cancellation() -> None:
+    """Libraries lose a cancellation in Python 3.11's `wait_for`, or turn it into an error of their own."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError

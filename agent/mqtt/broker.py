@@ -14,6 +14,7 @@ import aiomqtt
 
 from agent.errors import UserError
 from agent.mqtt.settings import MqttSettings
+from agent.running import honour_cancellation
 from agent.service import Service
 
 log = logging.getLogger(__name__)
@@ -76,9 +77,7 @@ class Broker(Service):
                 self._problem = str(errors.exceptions[0])
             finally:
                 self._requests = None
-            # The client turns a cancellation into its own error if it cannot say goodbye.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError
+            honour_cancellation()
             await asyncio.sleep(self._retry_s * random.uniform(0.5, 1))
             self._retry_s = min(self._retry_s * 1.5, LAST_RETRY_S)
 
@@ -96,6 +95,7 @@ class Broker(Service):
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
         )
         async with client, asyncio.TaskGroup() as tasks:
+            honour_cancellation()
             if self._problem:
                 log.info("connected to the broker at %s", self.address)
             self._problem, self._retry_s = None, FIRST_RETRY_S
@@ -115,6 +115,7 @@ class Broker(Service):
     async def _send(client: aiomqtt.Client, requests: asyncio.Queue[Request]) -> None:
         while True:
             await (await requests.get())(client)
+            honour_cancellation()
 
     def _deliver(self, message: aiomqtt.Message) -> None:
         # We retain nothing, and another publisher's retained message is of unknown age.
