@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: .venv/run.stamp
 	$(BIN)/rat-agent demo
 
-test: .venv/dev.stamp
+test: .venv/dev.stamp .venv/dbusmock.stamp
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 lint: .venv/dev.stamp
@@ -15,6 +15,15 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+.PHONY: wifi-lab
+wifi-lab: .venv/run.stamp
+	$(BIN)/python -m benchmarks.wifi --full
+
+# Its one dependency would need a compiler, so the tests run it on Debian's python3-dbus.
+.venv/dbusmock.stamp: | .venv/dev.stamp
+	$(INSTALL) --no-deps python-dbusmock==0.38.1
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11")'

@@ -1,5 +1,7 @@
 """The `[probe]` and `[links.NAME]` tables."""
 
+from pydantic import Field
+
 from radio_backends.settings import Settings
 
 
@@ -9,4 +11,5 @@ class ProbeSettings(Settings):
 
 class LinkSettings(Settings):
     metered: bool | None = None  # unset: ask the system
-    monthly_budget_bytes: int | None = None
+    monthly_budget_bytes: int | None = Field(default=None, ge=0)
+    budget_day: int = Field(default=1, ge=1, le=28)  # the day on which its month begins

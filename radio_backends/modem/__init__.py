@@ -1,0 +1,1 @@
+"""What ModemManager knows about cellular links."""

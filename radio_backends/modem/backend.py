@@ -1,0 +1,69 @@
+"""Adds each modem's readings to the link of its interface."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from radio_backends.contract import Backend, Link, Rat, Sample
+from radio_backends.modem.client import REFRESH_S, ModemClient
+from radio_backends.modem.readings import Modem
+from radio_backends.system_bus import BusError
+from radio_backends.wrapper import Wrapper, pause
+
+WITHOUT_MODEM_S = 60.0
+
+
+class ModemBackend(Wrapper):
+    def __init__(self, inner: Backend, mark_metered: Callable[[str, bool], None]) -> None:
+        super().__init__(inner)
+        self._mark_metered = mark_metered
+        self._modems: dict[str, Modem] = {}
+        self._interfaces: set[str | None] = set()
+        self._plugged = asyncio.Event()
+
+    async def sample(self) -> Sample:
+        sample = await self.inner.sample()
+        if (interfaces := {link.interface for link in sample.links}) != self._interfaces:
+            self._interfaces = interfaces
+            self._plugged.set()
+        if not self._modems:
+            return sample
+        return replace(sample, links=tuple(map(self._with_readings, sample.links)))
+
+    async def work(self) -> None:
+        client = ModemClient()
+        try:
+            while True:
+                try:
+                    modems = await client.modems()
+                except BusError:
+                    modems = []
+                self._note(modems)
+                await pause(self._plugged, REFRESH_S if self._modems or modems else WITHOUT_MODEM_S)
+        finally:
+            await client.aclose()
+
+    def _note(self, modems: list[Modem]) -> None:
+        found = {interface: modem for modem in modems for interface in modem.interfaces}
+        for interface in found:
+            self._mark_metered(interface, True)
+        # While ModemManager restarts, a modem keeps its identity but has no readings.
+        silent = {
+            interface: Modem(modem.identifier, modem.interfaces)
+            for interface, modem in self._modems.items()
+            if interface in self._interfaces
+        }
+        self._modems = silent | found
+
+    def _with_readings(self, link: Link) -> Link:
+        if not (modem := self._modems.get(link.interface or "")):
+            return link
+        return replace(
+            link,
+            rat=Rat.CELLULAR,
+            network=f"modem:{modem.identifier}" if modem.identifier else link.network,
+            station=f"cell:{modem.cell}" if modem.cell else None,
+            signal_dbm=modem.rsrp_dbm,
+            sinr_db=modem.sinr_db,
+            details={**link.details, **modem.details()},
+        )

@@ -1,0 +1,88 @@
+"""wpa_supplicant's control socket, which wpa_cli also uses."""
+
+import asyncio
+import codecs
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from radio_backends.errors import BackendError
+from radio_backends.wifi.supplicant import SavedNetwork, Supplicant
+
+FOLDER = Path("/run/wpa_supplicant")
+PATIENCE_S = 1.0
+MAX_NETWORKS = 256
+
+
+class ControlSocket(Supplicant):
+    name = "wpa_supplicant"
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    async def networks(self) -> list[SavedNetwork]:
+        return [
+            SavedNetwork(
+                key,
+                _ssid(ssid),
+                protected=await self._ask(f"GET_NETWORK {key} key_mgmt") != "NONE",
+                current="[CURRENT]" in flags,
+                only_bssid=None if bssid == "any" else bssid,
+            )
+            for key, ssid, bssid, flags in await self._listing()
+            # An access point's or an ad hoc profile has another mode.
+            if "DISABLED]" not in flags and await self._ask(f"GET_NETWORK {key} mode") == "0"
+        ]
+
+    async def joined(self) -> str | None:
+        status = dict(line.partition("=")[::2] for line in (await self._ask("STATUS")).splitlines())
+        return status.get("bssid") if status.get("wpa_state") == "COMPLETED" else None
+
+    async def roam(self, bssid: str) -> None:
+        await self._ask(f"ROAM {bssid}")
+
+    @asynccontextmanager
+    async def joining(self, network: SavedNetwork) -> AsyncIterator[None]:
+        # Selecting one network disables the others, in memory only. Enable them again, come what may.
+        enabled = [key for key, _, _, flags in await self._listing() if "[DISABLED]" not in flags]
+        try:
+            await self._ask(f"SELECT_NETWORK {network.key}")
+            yield
+        finally:
+            for key in enabled:
+                await self._ask(f"ENABLE_NETWORK {key}")
+
+    async def _listing(self) -> list[list[str]]:
+        rows: list[list[str]] = []
+        while len(rows) < MAX_NETWORKS:  # an answer holds 4 kB, so a long list comes in parts
+            answer = await self._ask(f"LIST_NETWORKS LAST_ID={rows[-1][0] if rows else -1}")
+            part = [row for line in answer.split("\n")[1:] if len(row := line.split("\t")) == 4]
+            if not part:
+                break
+            rows += part
+        return rows
+
+    async def _ask(self, command: str) -> str:
+        try:
+            # A socket for each question, so that a late answer is never taken for the next one's.
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as end:
+                end.setblocking(False)
+                end.bind("")  # an abstract name of the kernel's choosing: no file to leave behind
+                end.connect(str(self._path))
+                end.send(command.encode())
+                async with asyncio.timeout(PATIENCE_S):
+                    answer = await asyncio.get_running_loop().sock_recv(end, 65536)
+        except OSError as error:
+            raise BackendError(
+                f"{self._path}: {error.strerror or 'wpa_supplicant does not answer'}"
+            ) from None
+        if answer.startswith((b"FAIL", b"UNKNOWN COMMAND")):
+            raise BackendError(f"wpa_supplicant refused {command}")
+        return answer.decode("latin-1")
+
+
+def _ssid(escaped: str) -> bytes:
+    # wpa_supplicant's escapes are Python's, but for \e.
+    parts = (part.replace("\\e", "\\x1b") for part in escaped.split("\\\\"))
+    return codecs.decode("\\\\".join(parts), "unicode_escape").encode("latin-1")

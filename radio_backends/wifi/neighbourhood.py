@@ -1,0 +1,129 @@
+"""The access points of saved networks that one radio has heard, and how each did when it was used. No I/O."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+from radio_backends.contract import Health, Link
+from radio_backends.wifi.elements import OPEN
+from radio_backends.wifi.nl80211 import AccessPoint
+from radio_backends.wifi.supplicant import SavedNetwork
+
+MAX_HEARD, MAX_RIVALS, MAX_RECORDS = 64, 8, 128
+FORGET_AFTER_S = 1800.0
+TOO_WEAK_DBM = -85
+# An access point that was dead is not offered for a while, and then for long only as a last resort.
+FIRST_HOLD_S, LAST_HOLD_S, DOUBT_HOLDS = 30.0, 480.0, 20
+FRESH_S = 120.0
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    point: AccessPoint
+    at_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    link: Link
+    at_s: float
+    hold_s: float  # doubles with each visit that finds it dead
+
+
+@dataclass(frozen=True, slots=True)
+class Rival:
+    heard: Heard
+    network: SavedNetwork
+    health: Health
+    problem: str | None
+    metered: bool
+    capacity_mbps: float | None
+
+
+class Neighbourhood:
+    def __init__(self) -> None:
+        self.networks: list[SavedNetwork] = []
+        self.heard: dict[str, Heard] = {}
+        self._records: dict[str, Record] = {}
+        self._metered: dict[bytes, bool] = {}  # of the networks that have been used
+
+    def hear(self, points: Iterable[AccessPoint], now_s: float) -> None:
+        saved = {network.ssid for network in self.networks}
+        for point in points:
+            if point.elements.ssid in saved:
+                self.heard[point.bssid] = Heard(point, now_s - point.age_s)
+        recent = (heard for heard in self.heard.values() if now_s - heard.at_s < FORGET_AFTER_S)
+        self.heard = {heard.point.bssid: heard for heard in sorted(recent, key=_weakness)[:MAX_HEARD]}
+
+    def silent(self, channels_mhz: Collection[int], since_s: float) -> list[str]:
+        """Those that a scan of these channels (of all, if none is named) should have heard, and did not."""
+        return [
+            bssid
+            for bssid, heard in self.heard.items()
+            if heard.at_s < since_s and (heard.point.mhz in channels_mhz or not channels_mhz)
+        ]
+
+    def note(self, point: AccessPoint, link: Link, now_s: float) -> None:
+        """`link` is what the probes say of the access point in use."""
+        newest = next(reversed(self._records), None)
+        earlier = self._records.pop(point.bssid, None)
+        hold_s = 0.0
+        if link.health is Health.DOWN:
+            factor = 1 if newest == point.bssid else 2
+            hold_s = min(max(factor * earlier.hold_s if earlier else 0, FIRST_HOLD_S), LAST_HOLD_S)
+        self._records[point.bssid] = Record(link, now_s, hold_s)
+        if len(self._records) > MAX_RECORDS:
+            del self._records[next(iter(self._records))]
+        self._metered[point.elements.ssid] = link.metered
+        if point.bssid in self.heard:  # it is heard all the time, though no scan says so
+            self.heard[point.bssid] = Heard(replace(point, signal_dbm=link.signal_dbm), now_s)
+
+    def rivals(self, current: AccessPoint, now_s: float) -> list[Rival]:
+        """The access points that the radio could move to, strongest first."""
+        rivals = [
+            self._rival(heard, network, current, now_s)
+            for heard in self.heard.values()
+            if heard.point.bssid != current.bssid and _weakness(heard) < -TOO_WEAK_DBM
+            if (network := self._network_of(heard.point, current))
+        ]
+        return sorted(rivals, key=lambda rival: -rival.health)[:MAX_RIVALS]
+
+    def _network_of(self, point: AccessPoint, current: AccessPoint) -> SavedNetwork | None:
+        security, same_name = point.elements.security, point.elements.ssid == current.elements.ssid
+        # wpa_supplicant roams wherever it is told, even to a twin of the same name with weaker security.
+        if same_name and not security & current.elements.security:
+            return None
+        for network in self.networks:
+            fits = network.current if same_name else network.protected == (security != OPEN)
+            allowed = network.only_bssid in (None, point.bssid) and point.mhz in (
+                network.only_mhz or [point.mhz]
+            )
+            if network.ssid == point.elements.ssid and fits and allowed:
+                return network
+        return None
+
+    def _rival(self, heard: Heard, network: SavedNetwork, current: AccessPoint, now_s: float) -> Rival:
+        point, record = heard.point, self._records.get(heard.point.bssid)
+        age_s = now_s - record.at_s if record else 0.0
+        health, problem, paying = Health.UP, None, self._metered.get(current.elements.ssid)
+        if record and age_s < record.hold_s * DOUBT_HOLDS:
+            health = Health.DOWN if age_s < record.hold_s else Health.DEGRADED
+            problem = f"when last used: {record.link.problem}"
+        elif record and age_s < FRESH_S and record.link.health is Health.DEGRADED:
+            health, problem = Health.DEGRADED, f"when last used: {record.link.problem}"
+        elif network.ssid not in self._metered and _made_up(point.bssid) and not paying:
+            # Android tells only the devices that join, and a metered link is never explored.
+            health, problem = Health.DEGRADED, "not used yet, and may be a phone's hotspot"
+        metered = self._metered.get(network.ssid, False)
+        if not network.current:
+            metered |= network.metered or point.elements.metered
+        capacity_mbps = record.link.capacity_mbps if record and age_s < FRESH_S else None
+        return Rival(heard, network, health, problem, metered, capacity_mbps)
+
+
+def _weakness(heard: Heard) -> float:
+    return -(heard.point.signal_dbm or TOO_WEAK_DBM + 1)
+
+
+def _made_up(bssid: str) -> bool:
+    """A locally administered address, as phones use."""
+    return bool(int(bssid[:2], 16) & 0x02)

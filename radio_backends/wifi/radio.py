@@ -1,0 +1,172 @@
+"""One Wi-Fi interface: keeps its readings fresh, scans when that is worth it, and roams."""
+
+import asyncio
+import errno
+import time
+from contextlib import suppress
+
+from radio_backends.contract import Health
+from radio_backends.errors import BackendError
+from radio_backends.system_bus import SystemBus
+from radio_backends.wifi import roaming
+from radio_backends.wifi.constants import Cmd
+from radio_backends.wifi.neighbourhood import Neighbourhood, Rival
+from radio_backends.wifi.nl80211 import AccessPoint, Nl80211, Peer, Survey
+from radio_backends.wifi.owner import find_supplicant
+from radio_backends.wifi.scanning import Need, ScanPlan
+from radio_backends.wifi.supplicant import Supplicant
+from radio_backends.wrapper import pause
+
+READ_S, SURVEY_S, NETWORKS_S = 1.0, 5.0, 60.0
+BETWEEN_SCANS_S = 0.25  # back on its own channel, the radio catches up
+SCAN_PATIENCE_S = 1.0
+JUST_HEARD_S = 2.0
+
+
+class Radio:
+    def __init__(
+        self, name: str, index: int, kernel: Nl80211, bus: SystemBus, changed: asyncio.Event
+    ) -> None:
+        self.name, self.index = name, index
+        self._kernel, self._bus, self._changed = kernel, bus, changed
+        self.supplicant: Supplicant | None = None
+        self.problem: str | None = None  # why it cannot roam
+        self.around = Neighbourhood()
+        self.current: AccessPoint | None = None
+        self.current_heard_s = 0.0
+        self.peer: Peer | None = None
+        self.retry_share: float | None = None
+        self.survey: Survey | None = None
+        self.airtime: float | None = None
+        self.scans = self.roams = self.refusals = 0
+        self._need, self._plan = Need.NONE, ScanPlan()
+        self._scanning: tuple[tuple[int, ...], float] | None = None  # our scan's channels, and its start
+        self._scan_ended, self._wake, self._turn = asyncio.Event(), asyncio.Event(), asyncio.Lock()
+        self._points_stale = True
+        self._survey_due_s = self._networks_due_s = 0.0
+
+    def hear_event(self, command: int | None) -> None:
+        if command == Cmd.SCAN_ABORTED:
+            self._scanning = None
+        if command in (Cmd.NEW_SCAN_RESULTS, Cmd.SCAN_ABORTED):
+            self._scan_ended.set()
+        self._points_stale = True
+        self._wake.set()
+
+    def want(self, need: Need) -> None:
+        if need > self._need:
+            self._wake.set()
+        self._need = need
+
+    def rivals(self) -> list[Rival]:
+        return self.around.rivals(self.current, time.monotonic()) if self.current and self.supplicant else []
+
+    async def run(self) -> None:
+        while True:
+            async with self._turn:
+                await self.read()
+                scanned = await self._scan_if_worth_it()
+            await (asyncio.sleep(BETWEEN_SCANS_S) if scanned else pause(self._wake, READ_S))
+
+    async def read(self) -> None:
+        before, offered = self.current, len(self.rivals())
+        now_s, stale, self._points_stale = time.monotonic(), self._points_stale, False
+        peers = await asyncio.to_thread(self._kernel.peers, self.index)
+        # Some firmware roams without a word.
+        if stale or (before and all(peer.mac != before.bssid for peer in peers)):
+            await self._read_access_points()
+        elif now_s >= self._networks_due_s:
+            await self._read_networks()
+        self._note_peer(
+            next((peer for peer in peers if self.current and peer.mac == self.current.bssid), None)
+        )
+        moved = (before and before.bssid) != (self.current and self.current.bssid)
+        if moved or now_s >= self._survey_due_s:
+            survey = await asyncio.to_thread(self._kernel.survey, self.index)
+            self.airtime = survey.airtime_since(self.survey) if survey and not moved else None
+            self.survey, self._survey_due_s = survey, now_s + SURVEY_S
+        if moved or len(self.rivals()) > offered:
+            self._changed.set()
+
+    async def prepare(self, rival: Rival) -> None:
+        """Makes sure that the access point is still there, before the old one is given up for it."""
+        point = rival.heard.point
+        if time.monotonic() - rival.heard.at_s > JUST_HEARD_S:
+            async with self._turn:
+                await self._scan((point.mhz,))
+        if point.bssid not in self.around.heard:
+            raise BackendError(f"{point.bssid} is out of reach")
+
+    async def roam(self, rival: Rival, usual_cost_s: float) -> None:
+        async with self._turn:
+            await self._read_networks()  # the user may just have removed it
+            home = next((network for network in self.around.networks if network.current), None)
+            if not (self.supplicant and self.current and home and rival.network in self.around.networks):
+                raise BackendError(self.problem or f"{self.name} or its saved networks have just changed")
+            try:
+                target = rival.heard.point, rival.network
+                await roaming.move(self.supplicant, (self.current, home), target, usual_cost_s)
+                self.roams += 1
+            except BackendError:
+                self.refusals += 1
+                raise
+            finally:
+                self._points_stale = True
+                await self.read()
+
+    async def _read_access_points(self) -> None:
+        scanned = self._scanning if self._scan_ended.is_set() else None
+        points = await asyncio.to_thread(self._kernel.access_points, self.index)
+        now_s = time.monotonic()
+        current = next((point for point in points if point.associated), None)
+        other_network = current and not (self.current and self.current.elements.ssid == current.elements.ssid)
+        if other_network or now_s >= self._networks_due_s:
+            await self._read_networks()
+        self.current, self.current_heard_s = current, now_s - (current.age_s if current else 0)
+        self.around.hear(points, now_s)
+        if scanned:
+            self._scanning = None
+            for bssid in self.around.silent(scanned[0], scanned[1] - JUST_HEARD_S):
+                if not (current and bssid == current.bssid):
+                    del self.around.heard[bssid]
+
+    async def _read_networks(self) -> None:
+        self._networks_due_s = time.monotonic() + NETWORKS_S
+        try:
+            self.supplicant = self.supplicant or await find_supplicant(self.name, self._bus)
+            self.around.networks, self.problem = await self.supplicant.networks(), None
+        except BackendError as error:
+            self.supplicant, self.problem = None, str(error)
+
+    def _note_peer(self, peer: Peer | None) -> None:
+        before, self.peer = self.peer, peer
+        if not (before and peer and before.mac == peer.mac and peer.tx_retries is not None):
+            self.retry_share = None
+        elif (packets := (peer.tx_packets or 0) - (before.tx_packets or 0)) > 0:
+            retries = max(0, peer.tx_retries - (before.tx_retries or 0))
+            self.retry_share = retries / (retries + packets)
+
+    async def _scan_if_worth_it(self) -> bool:
+        if not (self.current and self.supplicant):
+            return False
+        now_s, rivals = time.monotonic(), self.rivals()
+        known_mhz = (rival.heard.point.mhz for rival in rivals)
+        has_rival = any(rival.health is Health.UP for rival in rivals)
+        if (channels := self._plan.next_scan(self._need, known_mhz, has_rival, now_s)) is None:
+            return False
+        await self._scan(channels)
+        return True
+
+    async def _scan(self, channels_mhz: tuple[int, ...]) -> None:
+        """Waits for a short scan. A long one's results come as an event."""
+        self._scan_ended.clear()
+        try:
+            await asyncio.to_thread(self._kernel.start_scan, self.index, channels_mhz)
+        except OSError as error:
+            if error.errno != errno.EBUSY:  # a channel that this radio, or this country, does not have
+                return
+        else:
+            self._scanning, self.scans = (channels_mhz, time.monotonic()), self.scans + 1
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._scan_ended.wait(), SCAN_PATIENCE_S)
+        await self.read()

@@ -1,0 +1,39 @@
+"""What we need from the program that owns a radio."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class SavedNetwork:
+    """A profile that the user saved and allows to connect by itself. It holds no secret."""
+
+    key: str  # the owner's name for it
+    ssid: bytes
+    protected: bool
+    current: bool = False
+    metered: bool = False
+    only_bssid: str | None = None
+    only_mhz: range | None = None
+
+
+class Supplicant(ABC):
+    """Every method raises `BackendError` if the owner is gone or refuses."""
+
+    name: str
+
+    @abstractmethod
+    async def networks(self) -> list[SavedNetwork]: ...
+
+    @abstractmethod
+    async def joined(self) -> str | None:
+        """The access point's BSSID, once the keys are in place."""
+
+    @abstractmethod
+    async def roam(self, bssid: str) -> None:
+        """Starts a move within the current network."""
+
+    @abstractmethod
+    def joining(self, network: SavedNetwork) -> AbstractAsyncContextManager[None]:
+        """Starts a move to another saved network. The caller waits for it inside the block."""

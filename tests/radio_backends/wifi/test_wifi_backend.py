@@ -1,0 +1,220 @@
+"""The backend's own logic, on a made-up radio. `make wifi-lab` runs it on the kernel's."""
+
+import asyncio
+import socket
+import struct
+from dataclasses import replace
+
+import pytest
+
+from radio_backends.contract import Health, Rat
+from radio_backends.errors import BackendError
+from radio_backends.netlink.messages import HEADER, pack_attributes, u32
+from radio_backends.wifi import control_socket, radio, roaming
+from radio_backends.wifi.backend import WifiBackend
+from radio_backends.wifi.constants import Attr, Cmd, Iftype
+from radio_backends.wifi.elements import OPEN, Elements
+from radio_backends.wifi.nl80211 import AccessPoint, Peer, Wireless
+from tests.radio_backends.still import Still, link, sample_when
+
+PSK = frozenset({b"psk"})
+HOME, NEAR, STRANGER, TWIN = (f"00:00:5e:00:53:0{n}" for n in range(1, 5))
+
+
+def point(bssid, mhz, ssid=b"lab", security=PSK, **elements):
+    return AccessPoint(bssid, mhz, -50, 0, False, Elements(ssid, security, **elements))
+
+
+class World:
+    """Stands in for both the kernel and wpa_supplicant."""
+
+    def __init__(self):
+        self.air = [
+            point(HOME, 2412),
+            point(NEAR, 2437, devices=3, airtime=0.5),
+            point(STRANGER, 2437, b"cafe"),
+            point(TWIN, 2437, security=OPEN),
+        ]
+        self.heard = {each.bssid for each in self.air}
+        self.bssid, self.completed, self.answer = HOME, True, "accept"
+        self.scans, self.commands = [], []
+        self.events, self.listener = socket.socketpair(type=socket.SOCK_DGRAM)
+
+    def interfaces(self):
+        return [Wireless(2, "wlan0", Iftype.STATION, "02:00:00:00:00:01")]
+
+    def access_points(self, index):
+        return [replace(it, associated=it.bssid == self.bssid) for it in self.air if it.bssid in self.heard]
+
+    def peers(self, index):
+        return [Peer(self.bssid, -48, 54, 6, 10, 0)]
+
+    def survey(self, index):
+        return None
+
+    def start_scan(self, index, channels):
+        self.scans.append(channels)
+        self.heard |= {it.bssid for it in self.air if it.mhz in channels or not channels}
+        self.events.send(
+            bytes(HEADER.size)
+            + struct.pack("B3x", Cmd.NEW_SCAN_RESULTS)
+            + pack_attributes({Attr.IFINDEX: u32(2)})
+        )
+
+    def listen(self):
+        return self.listener
+
+    def close(self):
+        self.events.close()
+
+    def answer_command(self, end):
+        data, sender = end.recvfrom(4096)
+        self.commands.append(command := data.decode())
+        match command.split():
+            case ["LIST_NETWORKS", last]:
+                reply = "heading\n" + "0\tlab\tany\t[CURRENT]\n" * (last == "LAST_ID=-1")
+            case ["GET_NETWORK", _, field]:
+                reply = {"key_mgmt": "WPA-PSK", "mode": "0"}[field]
+            case ["STATUS"]:
+                reply = f"bssid={self.bssid}\nwpa_state={'COMPLETED' if self.completed else 'ASSOCIATED'}\n"
+                self.completed |= self.answer == "refuse"
+            case ["ROAM", bssid]:
+                reply, self.completed = "OK\n", self.answer == "accept" or bssid == HOME
+                self.bssid = HOME if self.answer == "refuse" else bssid
+        end.sendto(reply.encode(), sender)
+
+
+@pytest.fixture
+async def world(tmp_path_factory, monkeypatch):
+    world, folder = World(), tmp_path_factory.mktemp("wpa")
+    monkeypatch.setattr(control_socket, "FOLDER", folder)
+    monkeypatch.setattr(control_socket, "PATIENCE_S", 30)
+    monkeypatch.setattr(radio, "BETWEEN_SCANS_S", 0.001)
+    monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", f"unix:path={folder}/no-bus")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as end:
+        end.bind(str(folder / "wlan0"))
+        asyncio.get_running_loop().add_reader(end, world.answer_command, end)
+        yield world
+        asyncio.get_running_loop().remove_reader(end)
+
+
+@pytest.fixture
+def inner():
+    return Still(link("wlan0", Rat.WIFI, throughput_mbps=20, rtt_ms=5), link("eth0"))
+
+
+@pytest.fixture
+async def backend(world, inner):
+    async with WifiBackend(inner, inner, lambda: world) as backend:
+        yield backend
+
+
+def on(bssid):
+    return lambda sample: sample.active == f"wlan0/{bssid}"
+
+
+async def test_only_access_points_of_saved_networks_are_links(backend, world):
+    sample = await sample_when(backend, on(HOME))
+    assert [each.name for each in sample.links] == [f"wlan0/{HOME}", f"wlan0/{NEAR}", "eth0"]
+    home, near, _ = sample.links
+    assert (home.signal_dbm, home.phy_mbps, home.throughput_mbps, home.switch_cost_s) == (-48, 54, 20, 0)
+    assert (near.load.devices, near.load.airtime, near.throughput_mbps, near.station) == (3, 0.5, None, NEAR)
+    assert near.switch_cost_s > 0
+    assert not any("psk" in command or "SET" in command for command in world.commands)
+
+
+async def test_a_dead_access_point_is_left_and_remembered(backend, world, inner):
+    await sample_when(backend, on(HOME))
+    inner.set("wlan0", health=Health.DOWN, problem="no answer")
+    guess_s = (await backend.sample()).link(f"wlan0/{NEAR}").switch_cost_s
+    inner.set("wlan0", health=Health.UP, problem=None)
+    await backend.select(f"wlan0/{NEAR}")
+    sample = await backend.sample()
+    left = sample.link(f"wlan0/{HOME}")
+    assert (sample.active, inner.rechecked) == (f"wlan0/{NEAR}", ["wlan0"])
+    assert (left.health, left.problem) == (Health.DOWN, "when last used: no answer")
+    assert left.switch_cost_s != guess_s
+
+
+@pytest.mark.parametrize("answer", ["refuse", "never finish"])
+async def test_a_refused_roam_ends_on_the_old_access_point(backend, world, answer, monkeypatch):
+    monkeypatch.setattr(roaming, "ROAM_PATIENCE_S", 0.1)
+    await sample_when(backend, on(HOME))
+    world.answer = answer
+    with pytest.raises(BackendError, match=NEAR):
+        await backend.select(f"wlan0/{NEAR}")
+    assert (world.bssid, world.completed) == (HOME, True)
+    assert on(HOME)(await backend.sample())
+
+
+async def test_traffic_stays_on_a_working_link_until_the_new_access_point_works(backend, inner):
+    inner.active = "eth0"
+    await sample_when(backend, lambda sample: len(sample.links) == 3)
+    inner.set("wlan0", health=Health.DOWN, problem="no answer")
+    with pytest.raises(BackendError, match="no answer"):
+        await backend.select(f"wlan0/{NEAR}")
+    assert inner.active == "eth0"
+
+
+async def test_the_old_access_point_is_kept_if_the_new_one_has_gone(backend, world, monkeypatch):
+    await sample_when(backend, on(HOME))
+    monkeypatch.setattr(radio, "JUST_HEARD_S", 0)
+    world.air = world.air[:1]
+    with pytest.raises(BackendError, match="out of reach"):
+        await backend.select(f"wlan0/{NEAR}")
+    assert not any(command.startswith("ROAM") for command in world.commands)
+
+
+async def test_a_roam_by_the_firmware_credits_neither_access_point_with_the_mixed_figures(
+    backend, world, inner
+):
+    await sample_when(backend, on(HOME))
+    inner.backlogged, world.bssid = True, NEAR
+    first = await sample_when(backend, on(NEAR))
+    assert (first.links[0].throughput_mbps, first.backlogged, inner.rechecked) == (None, False, ["wlan0"])
+    second = await backend.sample()
+    assert (second.links[0].network, second.links[0].throughput_mbps) == (f"wifi:{NEAR}", 20)
+
+
+async def test_scans_wait_for_trouble_and_stop_at_a_find(backend, world, inner):
+    world.heard, inner.backlogged = {HOME}, True
+    await sample_when(backend, on(HOME))
+    await asyncio.sleep(1.2 * radio.READ_S)
+    assert world.scans == []
+    inner.set("wlan0", throughput_mbps=1)
+    await sample_when(backend, lambda sample: sample.link(f"wlan0/{NEAR}"))
+    assert world.scans == [(2412,), (2437,)]
+
+
+async def test_a_hotspot_is_metered_and_a_spent_budget_bars_every_access_point(backend, world, inner):
+    world.air[0] = point(HOME, 2412, metered=True)
+    await sample_when(backend, lambda sample: on(HOME)(sample) and sample.metered)
+    inner.set("wlan0", health=Health.BARRED)
+    assert [each.health for each in (await backend.sample()).links] == [Health.BARRED] * 2 + [Health.UP]
+
+
+async def test_without_control_of_the_supplicant_the_interface_is_one_link(backend, world, inner):
+    (control_socket.FOLDER / "wlan0").unlink()
+    inner.set("wlan0", health=Health.DOWN)
+    sample = await sample_when(backend, on(HOME))
+    assert [each.name for each in sample.links] == [f"wlan0/{HOME}", "eth0"]
+    assert "no wpa_supplicant" in backend.status()["wifi"]["wlan0"]["problem"]
+    inner.active = "eth0"
+    await backend.select(f"wlan0/{HOME}")
+    assert (inner.active, world.scans) == ("wlan0", [])
+
+
+@pytest.mark.parametrize("rat", [Rat.ETHERNET, Rat.WIFI])
+async def test_a_machine_without_nl80211_keeps_its_links(rat):
+    opened = []
+
+    def no_kernel():
+        opened.append(True)
+        raise FileNotFoundError
+
+    inner = Still(link("x0", rat))
+    async with WifiBackend(inner, inner, no_kernel) as backend:
+        await backend.sample()
+        await asyncio.sleep(0.05)
+        assert await backend.sample() == await inner.sample()
+    assert bool(opened) == (rat is Rat.WIFI)
