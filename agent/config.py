@@ -10,6 +10,7 @@ from pydantic import Field
 
 from agent.cache.settings import CacheSettings
 from agent.formats.toml import ConfigPath, read_toml, validate
+from agent.lending.settings import LendingSettings
 from agent.metrics.settings import MetricsSettings
 from agent.mqtt.settings import MqttSettings
 from agent.paths import default_config_file, default_state_dir
@@ -34,6 +35,7 @@ class Config(Settings):
     links: dict[str, LinkSettings] = Field(default_factory=dict)
     mqtt: MqttSettings = MqttSettings()
     cache: CacheSettings = CacheSettings()
+    lending: LendingSettings = LendingSettings()
     metrics: MetricsSettings = MetricsSettings()
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from agent.config import Config
+from agent.errors import UserError
 from agent.loads import Loads
 from agent.service import Service
 from agent.systemd import Notifier
@@ -13,6 +14,7 @@ from radio_backends.contract import Backend
 if TYPE_CHECKING:
     from agent.group.service import Group
     from agent.mqtt.broker import Broker
+    from radio_backends.netlink.backend import NetlinkBackend
 
 Status = Callable[[], Mapping[str, Any]]
 
@@ -23,6 +25,7 @@ class Parts:
     loads: Loads = field(default_factory=Loads)
     services: list[Service] = field(default_factory=list)
     group: "Group | None" = None
+    netlink: "NetlinkBackend | None" = None
 
 
 def build(config: Config, status: Status) -> Parts:
@@ -36,6 +39,7 @@ def build(config: Config, status: Status) -> Parts:
         _add_mqtt(parts, config, broker, status)
     if config.backend == "netlink" or "cache" in config.model_fields_set:
         _add_cache(parts, config)
+    _add_neighbours(parts, config)
     if config.hook:
         from agent.hook import Hook
 
@@ -51,9 +55,15 @@ def _real(config: Config) -> Parts:
 
         return Parts(ReplayBackend(configured_recording(config)))
 
+    from agent.budget.backend import BudgetBackend
+    from radio_backends.modem.backend import ModemBackend
     from radio_backends.netlink.backend import NetlinkBackend
+    from radio_backends.wifi.backend import WifiBackend
 
-    return Parts(NetlinkBackend(config.probe, config.links, config.steer))
+    netlink = NetlinkBackend(config.probe, config.links, config.steer)
+    modems = ModemBackend(netlink, netlink.mark_metered)
+    budgets = BudgetBackend(modems, config.links, config.state_dir, netlink.bar)
+    return Parts(WifiBackend(budgets, netlink), netlink=netlink)
 
 
 def _simulated(config: Config, broker: "Broker") -> Parts:
@@ -81,12 +91,15 @@ def _add_mqtt(parts: Parts, config: Config, broker: "Broker", status: Status) ->
 
 
 def _add_cache(parts: Parts, config: Config) -> None:
+    from agent.cache.service import Cache
+
     if config.cache.group_file:
         from agent.group.file import GroupFile
         from agent.group.service import Group
 
         parts.group = Group(GroupFile(config.cache.group_file), config.cache, config.name, config.links)
         parts.services.append(parts.group)
+    parts.services.append(Cache(config.cache, config.state_dir, parts.group))
 
 
 def _add_monitoring(parts: Parts, config: Config, status: Status) -> None:
@@ -100,3 +113,19 @@ def _add_monitoring(parts: Parts, config: Config, status: Status) -> None:
         parts.services.append(MetricsServer(config.metrics.listen, status))
     if Notifier.wanted():
         parts.services.append(Notifier(config.tick_s))
+
+
+def _add_neighbours(parts: Parts, config: Config) -> None:
+    if not (parts.group and parts.netlink):
+        if config.lending.lend:
+            raise UserError("lending.lend: only a group's members may borrow; set cache.group_file too")
+        return
+    from agent.hearsay import Hearsay
+    from agent.lending.borrower import Borrower
+    from agent.lending.lender import Lender
+
+    parts.services.append(Hearsay(parts.group, parts.loads, parts.backend.now_s))
+    if config.lending.lend:
+        parts.services.append(Lender(parts.group))
+    if config.lending.borrow:
+        parts.backend = Borrower(parts.backend, parts.netlink, parts.group)
