@@ -82,6 +82,14 @@ class Broker(Service):
             self._retry_s = min(self._retry_s * 1.5, LAST_RETRY_S)
 
     async def _converse(self) -> None:
+        deliver = self._deliver
+
+        class Unqueued(asyncio.Queue[aiomqtt.Message]):
+            """Iterating over messages costs a task each, and a queue is something that a flood could fill."""
+
+            def put_nowait(self, item: aiomqtt.Message) -> None:
+                deliver(item)
+
         client = aiomqtt.Client(
             self._host,
             self._port,
@@ -91,7 +99,7 @@ class Broker(Service):
             tls_context=self._tls,
             timeout=5,
             logger=_client_log,
-            max_queued_incoming_messages=MAX_QUEUED_MESSAGES,
+            queue_type=Unqueued,
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
         )
         async with client, asyncio.TaskGroup() as tasks:
@@ -103,8 +111,7 @@ class Broker(Service):
             for topic_filter, handler in self._handlers.items():
                 self.subscribe(topic_filter, handler)
             tasks.create_task(self._send(client, self._requests))
-            async for message in client.messages:
-                self._deliver(message)
+            await anext(client.messages)  # no message comes this way, but the end of the connection does
 
     def _request(self, request: Request) -> None:
         if self._requests is not None:
