@@ -4,7 +4,7 @@ import click
 
 from agent.console import config_option, json_option, print_json, printable
 from agent.errors import UserError
-from models.training import ARCHITECTURES, require_torch
+from models.training import ARCHITECTURES, DEFAULT_UPDATES, require_torch
 
 
 @click.group("models")
@@ -34,7 +34,11 @@ def command() -> None:
     help="Client c of a file or scenario is device c mod N.",
 )
 @click.option(
-    "--updates", type=click.IntRange(1, 10**6), default=6000, show_default=True, help="Gradient steps."
+    "--updates",
+    type=click.IntRange(1, 10**6),
+    default=DEFAULT_UPDATES,
+    show_default=True,
+    help="Gradient steps.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32), default=1, show_default=True)
 @config_option

@@ -11,7 +11,7 @@ from models.training.split import select
 MAX_REQUESTS = 1_000_000
 LEARNED_SHARE = 0.7
 SIMULATED_SHARE = 0.3
-_MAX_EXAMPLES = 250_000
+_MIN_EXAMPLES, _MAX_EXAMPLES = 10_000, 250_000
 _EXAMPLES_PER_REQUEST = 5
 
 
@@ -30,7 +30,7 @@ def simulated_lessons(seed: int) -> Lessons:
 def lessons_from(requests: Requests, seed: int) -> Lessons:
     requests = requests[-MAX_REQUESTS:]
     rng = np.random.default_rng(seed)
-    count = min(_MAX_EXAMPLES, _EXAMPLES_PER_REQUEST * len(requests))
+    count = min(max(_EXAMPLES_PER_REQUEST * len(requests), _MIN_EXAMPLES), _MAX_EXAMPLES)
     # The requests are cut, not the examples: an example's target looks far ahead of its moment.
     cut = int(len(requests) * LEARNED_SHARE)
     earlier, whole = examples(requests[:cut], count, rng), examples(requests, count, rng)

@@ -22,7 +22,7 @@ SCENARIOS = {
     "upheaval": Workload(upheavals=8),
 }
 SCENARIO_REQUESTS = 100_000
-MIN_REQUESTS = 500
+MIN_REQUESTS = 200
 
 
 def choose(

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from models.errors import ModelError
 
 ARCHITECTURES = ("mlp", "r2-d2d", "attention", "vrnn", "vdnn", "ncf", "lr")
+DEFAULT_UPDATES = 6000
 
 
 def require_torch(alternative: str = "") -> None:

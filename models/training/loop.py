@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from models.demand.examples import Examples
 from models.errors import ModelError
+from models.training import DEFAULT_UPDATES
 from models.training.attention import AttentionFramework
 from models.training.flat import CollaborativeFilter, LogisticRegression, Perceptron
 from models.training.layout import CACHE_LAYOUT, Layout
@@ -38,7 +39,7 @@ def fit(
     layout: Layout = CACHE_LAYOUT,
     *,
     seed: int = 1,
-    updates: int = 3000,
+    updates: int = DEFAULT_UPDATES,
     batch_rows: int = 512,
     advance: Callable[[], object] = lambda: None,
 ) -> Network:
@@ -66,14 +67,15 @@ def fit(
         optimiser.step()
         schedule.step()
         if remaining % math.ceil(updates / CHECKPOINTS) == 0:
+            candidate = copy.deepcopy(network).eval()
             with torch.no_grad():
-                loss = float(_loss(network, validation, held_out))
+                loss = float(_loss(candidate, validation, held_out))
             if loss < best_loss:
-                best_loss, best = loss, copy.deepcopy(network)
+                best_loss, best = loss, candidate
         advance()
     if best is None:
         raise ModelError(f"training {architecture} never gave a finite loss: try another --seed")
-    return best.eval()
+    return best
 
 
 def _loss(network: Network, examples: Examples, rows: NDArray[np.int64] | slice) -> torch.Tensor:

@@ -16,6 +16,8 @@ LSTM_WIDTH = 12
 FORECAST_WEIGHT = 0.1
 CHANNELS_PER_KERNEL = 4
 POOLED_WIDTH = 2 * CHANNELS_PER_KERNEL
+# Lets the pooling weights move as far in a short training as the others do.
+POOLING_PACE = 5
 
 
 class Forecaster(nn.Module):
@@ -63,16 +65,19 @@ class OmniScaleLayer(nn.Module):
         self.channels = CHANNELS_PER_KERNEL * len(sizes)
         self.longest = max(sizes)
         self.convolution = nn.Conv1d(inputs, self.channels, self.longest)
+        self.norm = nn.BatchNorm1d(self.channels)
         size = torch.tensor(sizes).repeat_interleave(CHANNELS_PER_KERNEL)[:, None, None]
         self.register_buffer("mask", (torch.arange(self.longest) >= self.longest - size).float())
 
     def forward(self, series: Tensor) -> Tensor:
         padded = functional.pad(series, (self.longest - 1, 0))
-        return functional.conv1d(padded, self.convolution.weight * self.mask, self.convolution.bias).relu()
+        return self.norm.forward(
+            functional.conv1d(padded, self.convolution.weight * self.mask, self.convolution.bias)
+        ).relu()
 
 
 class OmniScaleCnn(nn.Module):
-    """Three convolution layers, then global average pooling (Tang et al., arXiv:2002.10061)."""
+    """Three convolution layers, then pooling over time (Tang et al., arXiv:2002.10061)."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
@@ -80,9 +85,13 @@ class OmniScaleCnn(nn.Module):
         second = OmniScaleLayer(first.channels, kernel_sizes(layout.steps))
         third = OmniScaleLayer(second.channels, [1, 2])
         self.layers = nn.Sequential(first, second, third)
+        # Pooling starts as the plain average, and learns which ages matter: the bins differ in width.
+        self.pooling = nn.Parameter(torch.zeros(POOLED_WIDTH, layout.steps))
 
     def forward(self, history: Tensor) -> Tensor:
-        pooled: Tensor = self.layers(history.transpose(1, 2)).mean(2)
+        pooled: Tensor = (
+            self.layers(history.transpose(1, 2)) * (POOLING_PACE * self.pooling).softmax(1)
+        ).sum(2)
         return pooled
 
 
