@@ -1,0 +1,93 @@
+"""The unit, the example config and the installer. The installer only ever sees a throwaway root."""
+
+import os
+import re
+import sys
+import sysconfig
+
+import pytest
+
+from agent.config import load_config
+from controller.lab.hosts import Lab
+from tests.deploy.roots import CLONE, DEPLOY, Root
+from tests.support import needs, run
+
+UNIT = DEPLOY / "systemd/rat-agent.service"
+INSTALL = DEPLOY / "install.sh"
+
+
+@needs("systemd-analyze")
+def test_the_units_exposure_is_3_or_less():
+    done = run("systemd-analyze", "security", "--offline=true", "--threshold=30", UNIT)
+    assert done.returncode == 0, done.stdout
+
+
+@needs("shellcheck")
+def test_the_installer_is_sound_shell():
+    done = run("shellcheck", INSTALL)
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_example_config_only_watches_and_each_commented_line_is_valid(tmp_path):
+    config = load_config(DEPLOY / "config.toml")
+    assert not (config.steer or config.mqtt.host or config.cache.group_file or config.metrics.listen)
+    every_line = tmp_path / "config.toml"
+    every_line.write_text(re.sub(r"^#(?=\S)", "", (DEPLOY / "config.toml").read_text(), flags=re.MULTILINE))
+    full = load_config(every_line)
+    assert full.links["wwan0"].metered
+    assert full.selection.model_dump() == config.selection.model_dump()
+    assert (full.cache.listen, full.cache.max_bytes) == (config.cache.listen, config.cache.max_bytes)
+
+
+@pytest.fixture
+def root():
+    with Lab() as lab:
+        root = Root(lab.host("pi"))
+        root.mount_python()
+        yield root
+
+
+@needs("ip", "systemd-analyze", "useradd", root=True)
+def test_install_failed_upgrade_and_removal(root):
+    # pip builds and installs the real wheel; its libraries are borrowed, as the lab has no index.
+    offline = os.environ | {
+        "PYTHON": os.path.realpath(sys.executable),
+        "PYTHONPATH": sysconfig.get_path("purelib"),
+        "PIP_NO_INDEX": "1",
+        "PIP_NO_DEPS": "1",
+        "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one inverted
+        "SUDO_USER": "nobody",
+    }
+    config = root.path("/etc/rat-agent/config.toml")
+
+    def shell(line):
+        return root.run("bash", "-ec", line, env=offline).stdout
+
+    root.run(INSTALL, "--steer", env=offline)
+    assert load_config(config).steer
+    assert shell("/usr/local/bin/rat-agent --version").startswith("rat-agent, version")
+    assert shell("systemctl is-enabled rat-agent") == "enabled\n"
+    assert "rat-agent" not in shell("systemd-analyze verify rat-agent.service 2>&1")
+    assert "rat-agent" in shell("id -Gn nobody").split()
+    static = "controller/dashboard/static"
+    installed = shell(f"cd /opt/rat-agent/current/lib/*/site-packages/{static}; find . -type f | sort")
+    assert installed == shell(f"cd {CLONE}/{static}; find . -type f | sort")
+    assert "report" in shell(
+        "source /usr/local/share/bash-completion/completions/rat-agent; COMP_WORDS=(rat-agent rep); COMP_CWORD=1;"
+        '_rat_agent_completion /usr/local/bin/rat-agent; echo "${COMPREPLY[@]}"'
+    )
+
+    # A Python that leaves no pip behind stands for any failed download.
+    releases = shell("ls /opt/rat-agent; readlink /opt/rat-agent/current")
+    assert root.run(INSTALL, env=offline | {"PYTHON": "true"}, check=False).returncode == 1
+    assert shell("ls /opt/rat-agent; readlink /opt/rat-agent/current") == releases
+
+    leftovers = (
+        "cd /; find etc opt usr/local/bin usr/local/share -name '*rat-agent*' -o -name '*rat-controller*'"
+    )
+    shell("/opt/rat-agent/current/install.sh --remove")
+    assert shell(leftovers).split() == ["etc/rat-agent"]
+    assert load_config(config).steer
+    root.run(INSTALL, "--purge")
+    assert shell(leftovers) == ""
+    assert "rat-agent" not in shell("cat /etc/passwd /etc/group")
