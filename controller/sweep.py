@@ -15,6 +15,7 @@ from agent.errors import UserError
 Result = TypeVar("Result")
 Jobs = Sequence[tuple[Any, ...]]
 CONNECT_TIMEOUT_S = 10
+WORKER_TIMEOUT_S = 60  # a cluster may still be starting
 
 
 def sweep(
@@ -62,7 +63,7 @@ def _on_cluster(
         raise UserError(f"no Dask scheduler answers at {address}; give its tcp://HOST:PORT") from None
     with client:
         try:
-            client.wait_for_workers(1, timeout=CONNECT_TIMEOUT_S)
+            client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
         except TimeoutError:
             raise UserError(f"the Dask cluster at {address} has no worker; start one") from None
         _check_workers(client)

@@ -17,8 +17,24 @@ _NUMBER = {
     mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group}'’\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?")
     for mark, group in (".,", ",.")
 }
-_DATES = ("%Y/%m/%d", "%Y-%m-%d", "%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y")
-_DATES += ("%b %d, %Y", "%B %d, %Y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y")
+_DATES = (
+    "%Y/%m/%d",
+    "%Y-%m-%d",
+    "%d.%m.%Y",
+    "%d.%m.%y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%d-%b-%Y",
+    "%d-%b-%y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d/%m/%y",
+    "%m/%d/%y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+)
 _CLOCKS = ("%H:%M:%S", "%H:%M:%S.%f", "%I:%M:%S %p", "%H:%M", "%I:%M %p")
 
 
@@ -47,8 +63,8 @@ def numbers(cells: list[str], other_columns: Iterable[list[str]], separator: str
     readings, errors = {}, []
     for mark in ".," if "." in text or "," in text else ".":
         try:
-            values = _each(cells, _number_reader(mark), "is not a number like the others; correct it")
-            refuse(whole & (values % 1 > 0), "is not a whole number; correct it")
+            values = _read_numbers(cells, mark, plain=bool(re.fullmatch(rf"[0-9{mark}-]*", text)))
+            refuse(whole & (values > np.floor(values)), "is not a whole number; correct it")
             readings[mark] = values
         except BadCell as error:
             errors.append(error)
@@ -65,6 +81,13 @@ def numbers(cells: list[str], other_columns: Iterable[list[str]], separator: str
         return readings["."]
     cause = "could have decimals or thousands; write numbers without a thousands separator, as 1234.5"
     raise BadCell(int(differing.argmax()), cause)
+
+
+def _read_numbers(cells: list[str], mark: str, *, plain: bool) -> Floats:
+    if plain:  # only digits, signs and the decimal mark: several times faster
+        with suppress(ValueError):
+            return np.array([float(cell.replace(mark, ".") or "nan") for cell in cells])
+    return _each(cells, _number_reader(mark), "is not a number like 1234.5, or like those above; correct it")
 
 
 def _number_reader(mark: str) -> Callable[[str], float]:
@@ -104,8 +127,10 @@ def dates(cells: list[str]) -> Floats:
         if readings and not errors:
             break
     if not readings:
-        error = max(errors, key=lambda error: error.index)
-        raise error if error.index else BadCell(0, "is not a time; write seconds or 2024-12-31 23:59:59")
+        furthest = max(errors, key=lambda error: error.index)
+        raise (
+            furthest if furthest.index else BadCell(0, "is not a time; write seconds or 2024-12-31 23:59:59")
+        )
     # Where all rows share one day, its name does not change any interval.
     for one, other in itertools.pairwise(readings):
         if np.ptp(one - other) > 1e-3:

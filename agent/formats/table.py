@@ -68,7 +68,8 @@ class Table:
     ) -> NDArray[np.float64]:
         """One for each row, NaN where the cell is empty."""
         column = self._columns[name]
-        others = (other.cells for other in self._columns.values() if other is not column)
+        # Measurements have a unit in their name. A link called "2,4" says nothing of decimal marks.
+        others = (other.cells for key, other in self._columns.items() if "_" in key and key != name)
         try:
             values = cells.numbers(column.cells, others, self._separator, whole=whole)
             if not may_be_empty:
@@ -89,6 +90,10 @@ class Table:
             seconds = self.numbers(name)
             if seconds.max() > 1e11:
                 self.fail(int(seconds.argmax()), f"{name} looks like milliseconds; give it in seconds")
+            if _are_spreadsheet_days(seconds):
+                self.fail(
+                    0, f"{name} looks like a spreadsheet's day numbers; format it as dates with seconds"
+                )
             return seconds
         try:
             return cells.dates(column.cells)[column.codes]
@@ -99,6 +104,14 @@ class Table:
         column = self._columns[name]
         row = int((column.codes == error.index).argmax())
         self.fail(row, f"{name} {column.cells[error.index]!r:.60} {error.cause}")
+
+
+def _are_spreadsheet_days(times: NDArray[np.float64]) -> bool:
+    """Days since 1900 for the years 1982 to 2064, with the long fractions that times of day give."""
+    if not 30_000 < times.min() <= times.max() < 60_000:
+        return False
+    steps = np.diff(np.unique(times))
+    return bool((times.round(4) != times).any() and steps.size and np.median(steps) < 0.1)
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
@@ -190,7 +203,7 @@ def _rows(
                 # An unquoted decimal comma also makes a row longer, by pushing cells to the right.
                 shifted = separator == "," and width - 1 not in needed
                 if len(row) <= max(needed) or (len(row) > width and "".join(row[width - shifted :]).strip()):
-                    raise csv.Error(f"{len(row)} cells under a header of {width}")
+                    raise csv.Error(f"the header has {width} cells and this row {len(row)}")
                 row = (row + [""] * width)[:width]
             numbers.append(number)
             number = header_line + reader.line_num + 1

@@ -46,12 +46,12 @@ class Trace:
 
 def read_trace(path: Path) -> Trace:
     table = read_table(path, REQUIRED, [name for name in (*COLUMNS, "metered") if name not in REQUIRED])
+    times = table.times("time_s")
     names, codes = table.labels("link")
     links = sorted(names)
     if len(links) > MAX_LINKS:
         raise UserError(f"{path}: {len(links):,} links is over the limit of {MAX_LINKS}; keep fewer")
     column = np.array([links.index(name) for name in names])[codes]
-    times = table.times("time_s")
     start_s = times.min()
     seconds, row = np.unique(np.floor(times - start_s + 0.5), return_inverse=True)
     shape = (len(seconds), len(links))

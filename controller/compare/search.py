@@ -12,7 +12,8 @@ MIN_GAIN = 1e-4
 
 def utility(mbps: Floats) -> Floats:
     """Throughput, plus a concave term that keeps the search from starving anyone to gain a little."""
-    return mbps + 2 * np.log1p(mbps)
+    worth: Floats = mbps + 2 * np.log1p(mbps)
+    return worth
 
 
 @dataclass(frozen=True)

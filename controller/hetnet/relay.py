@@ -5,7 +5,7 @@ import numpy as np
 from agent.selection.observation import Bools, Floats, Ints
 from controller.hetnet.radio import WIFI_RATES, mean_snr_db
 from controller.hetnet.scenario import Scenario
-from controller.hetnet.sharing import airtime_for, fair_shares, station_shares
+from controller.hetnet.sharing import airtime_for, fair_shares, station_shares, totals
 
 NOBODY = -1
 
@@ -65,5 +65,5 @@ def relayed_shares(
     seconds_per_mbit = airtime_for(ones, phy_mbps) + airtime_for(ones, hop_mbps)
     radio_time = fair_shares(host, wanted_mbps * seconds_per_mbit, ones)
     passable_mbps = np.minimum(airtime_for(radio_time, seconds_per_mbit), wanted_mbps)
-    host_mbps = station_shares(station, np.bincount(host, passable_mbps, devices), phy_mbps, backhaul_mbps)
+    host_mbps = station_shares(station, totals(host, passable_mbps, devices), phy_mbps, backhaul_mbps)
     return fair_shares(host, passable_mbps, host_mbps)

@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from agent.selection.observation import Floats, Ints
+from agent.selection.observation import Bools, Floats, Ints
+
+
+def totals(group: Ints, values: Floats | Bools, groups: int) -> Floats:
+    return np.bincount(group, values, groups)  # type: ignore[return-value]  # with weights it gives floats
 
 
 def fair_shares(group: Ints, wanted: Floats, capacity: Floats) -> Floats:
     """Max-min fair shares of each group's capacity: small wants are met, and the rest get equal parts."""
-    if (np.bincount(group, wanted, len(capacity)) <= capacity).all():
+    if not np.count_nonzero(totals(group, wanted, len(capacity)) > capacity):
         return wanted
     order = np.lexsort((wanted, group))
     groups, wants = group[order], wanted[order]

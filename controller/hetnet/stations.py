@@ -1,5 +1,6 @@
 """The stations of one technology: their signal at each device, and their backhauls."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from controller.hetnet.people import Movement
 from controller.hetnet.radio import LTE_RATES, WIFI_RATES, mean_snr_db
 from controller.hetnet.scenario import Scenario, Stations
 from radio_backends.contract import Rat
+
+BLOCK_LINKS = 12_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,22 +45,32 @@ class Channels:
         self._x_m, self._y_m = np.array([(station.x_m, station.y_m) for station in stations]).T
         cells = len(scenario.lte.at_m)
         self._kinds = [
-            (np.s_[:, :cells], scenario.lte, LTE_RATES),
-            (np.s_[:, cells:], scenario.wifi, WIFI_RATES),
+            (np.s_[..., :cells], scenario.lte, LTE_RATES),
+            (np.s_[..., cells:], scenario.wifi, WIFI_RATES),
         ]
         self._shadowing_db = setting_of_each(stations, "shadowing_db")
         self._shadowing_m = setting_of_each(stations, "shadowing_m")
         self._jitter_db = setting_of_each(stations, "jitter_db")
         self._shadow = rng.standard_normal((scenario.devices.count, len(stations)))
 
-    def draw(self, movement: Movement) -> tuple[Floats, Floats]:
-        """This second's SNR in dB and rate in Mbit/s."""
-        fresh, jitter = self._rng.standard_normal((2, *self._shadow.shape))
+    def seconds(self, movement: Movement) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """Each second's positions, SNR in dB and rate in Mbit/s."""
+        # Many seconds at once, since on small arrays numpy's calls cost more than their arithmetic.
+        block_s = max(1, BLOCK_LINKS // self._shadow.size)
+        while True:
+            at_m, moved_m = map(np.array, zip(*(movement.advance() for _ in range(block_s)), strict=True))
+            yield from zip(at_m, *self._draw(at_m, moved_m), strict=True)
+
+    def _draw(self, at_m: Floats, moved_m: Floats) -> tuple[Floats, Floats]:
+        shadow, jitter = self._rng.standard_normal((len(at_m), 2, *self._shadow.shape)).swapaxes(0, 1)
         # Gudmundson's model: shadowing changes with the distance moved, not with time.
-        kept = np.exp(movement.moved_m[:, None] / -self._shadowing_m)
-        self._shadow = kept * self._shadow + np.sqrt(1 - kept * kept) * fresh
-        snr_db = self._shadow * self._shadowing_db + jitter * self._jitter_db
-        x_m, y_m = movement.at_m[:, :1], movement.at_m[:, 1:]
+        kept = np.exp(moved_m[..., None] / -self._shadowing_m)
+        shadow *= np.sqrt(1 - kept * kept)
+        for second, share in zip(shadow, kept, strict=True):
+            second += share * self._shadow
+            self._shadow = second
+        snr_db = shadow * self._shadowing_db + jitter * self._jitter_db
+        x_m, y_m = at_m[..., :1], at_m[..., 1:]
         for hole in self._holes:
             snr_db -= hole.loss_db * (np.hypot(x_m - hole.at_m[0], y_m - hole.at_m[1]) < hole.radius_m)
         distance_m = np.sqrt((x_m - self._x_m) ** 2 + (y_m - self._y_m) ** 2)
@@ -77,11 +90,18 @@ class Backhauls:
         self._every_s = setting_of_each(stations, "outage_every_s")
         self._outage_s = setting_of_each(stations, "outage_s")
         self._fails_at_s = np.where(self._every_s > 0, rng.exponential(self._every_s), np.inf)
-        self.limit_mbps = np.full(len(stations), np.inf)
+        self._limit_mbps = np.full(len(stations), np.inf)
+        self.advance(0)
 
     def advance(self, now_s: float) -> None:
         for station in (now_s >= self._fails_at_s + self._outage_s).nonzero()[0]:
             self._fails_at_s[station] = now_s + self._rng.exponential(self._every_s[station])
+        self._alive = now_s < self._fails_at_s
+        self._update()
 
-    def mbps(self, now_s: float) -> Floats:
-        return np.minimum(self._working_mbps, self.limit_mbps) * (now_s < self._fails_at_s)
+    def limit(self, station: int, mbps: float) -> None:
+        self._limit_mbps[station] = mbps
+        self._update()
+
+    def _update(self) -> None:
+        self.mbps: Floats = np.minimum(self._working_mbps, self._limit_mbps) * self._alive

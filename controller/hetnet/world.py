@@ -9,7 +9,7 @@ from controller.hetnet.metrics import Outcome
 from controller.hetnet.people import Bursts, Movement
 from controller.hetnet.relay import NOBODY, Neighbours, relayed_shares
 from controller.hetnet.scenario import Scenario
-from controller.hetnet.sharing import airtime_for, station_shares
+from controller.hetnet.sharing import airtime_for, station_shares, totals
 from controller.hetnet.stations import Backhauls, Channels, place_stations, setting_of_each
 from radio_backends.contract import Health, Rat
 from radio_backends.load import StationLoad
@@ -29,9 +29,8 @@ class World:
         self.devices = scenario.devices.count
         self.now_s = 0.0
         self.stations = place_stations(scenario, layout)
-        self._movement = Movement(scenario, movement)
         self._bursts = Bursts(scenario.demand, self.devices, demand)
-        self._channels = Channels(scenario, self.stations, channels)
+        self._seconds = Channels(scenario, self.stations, channels).seconds(Movement(scenario, movement))
         self._backhauls = Backhauls(self.stations, outages)
         self._broadcaster = Broadcaster(scenario.broadcasts, self.stations, broadcasts)
         self.relays = Neighbours(scenario)
@@ -44,16 +43,12 @@ class World:
         self._draw_second()
 
     @property
-    def positions_m(self) -> Floats:
-        return self._movement.at_m
-
-    @property
     def demand_mbps(self) -> Floats:
         return self._bursts.mbps
 
     @property
     def backhaul_mbps(self) -> Floats:
-        return self._backhauls.mbps(self.now_s)
+        return self._backhauls.mbps
 
     @property
     def use(self) -> Floats:
@@ -64,7 +59,8 @@ class World:
     @property
     def switch_cost_s(self) -> Floats:
         """Per device and column. Joining in the first second is free."""
-        return self._cost_s[self.last.link] * (self.now_s > 0)
+        cost_s = self._cost_s.take(self.last.link, axis=0)
+        return cost_s if self.now_s else 0 * cost_s
 
     def observe(self, *, loads: bool = True) -> Observation:
         last, in_range = self.last, self.phy_mbps > 0
@@ -120,7 +116,6 @@ class World:
         )
         self._broadcaster.send(self.load, self.devices)
         self.now_s += 1
-        self._movement.advance()
         self._bursts.advance()
         self._backhauls.advance(self.now_s)
         self._draw_second()
@@ -152,14 +147,14 @@ class World:
         """The other devices within reach of this one."""
         near = np.hypot(*(self.positions_m - self.positions_m[device]).T) <= self.scenario.relay.range_m
         near[device] = False
-        return near.nonzero()[0]
+        return np.flatnonzero(near)
 
     def limit_backhaul(self, station: str, mbps: float | None) -> None:
         """Throttles a station from now on. 0 fails it, and None lifts the limit."""
         names = self.link_names[: len(self.stations)]
         if station not in names:
             raise UserError(f"no station is named {station!r}; there are {', '.join(names)}")
-        self._backhauls.limit_mbps[names.index(station)] = np.inf if mbps is None else max(0, mbps)
+        self._backhauls.limit(names.index(station), np.inf if mbps is None else max(0, mbps))
 
     def _describe_links(self) -> None:
         scenario, stations, relays = self.scenario, self.stations, self.scenario.relay.neighbours
@@ -182,7 +177,7 @@ class World:
         self._renewed: Bools | None = None
 
     def _draw_second(self) -> None:
-        self.snr_db, self.phy_mbps = self._channels.draw(self._movement)
+        self.positions_m, self.snr_db, self.phy_mbps = next(self._seconds)
         if not self.scenario.relay.neighbours:
             return
         last, relays, stations = self.last, self.relays, len(self.stations)
@@ -200,7 +195,7 @@ class World:
         backhaul_mbps = self.backhaul_mbps
 
         def total(values: Floats | Bools) -> Floats:
-            return np.bincount(station, values, len(backhaul_mbps))
+            return totals(station, values, len(backhaul_mbps))
 
         carried_mbps, held_back = total(share_mbps), backlogged & associated
         wanting = total(held_back)
