@@ -88,9 +88,10 @@ def read_routes(kernel: Netlink) -> list[Route]:
     routes = []
     for message in kernel.dump(GETROUTE, bytes(ROUTE.size)):
         family, length, _, _, table, _, _, _, flags = ROUTE.unpack_from(message)
-        if family in VERSIONS and table != LOCAL and not flags & CLONED:
-            if length <= 1 or length == EVERYWHERE[VERSIONS[family]].max_prefixlen:
-                routes.append(_route(message))
+        if family not in VERSIONS or table == LOCAL or flags & CLONED:
+            continue
+        if length <= 1 or length == EVERYWHERE[VERSIONS[family]].max_prefixlen:
+            routes.append(_route(message))
     return routes
 
 

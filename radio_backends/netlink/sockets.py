@@ -9,27 +9,29 @@ from typing import NamedTuple
 from radio_backends.netlink.messages import Netlink, parse_attributes
 
 NETLINK_SOCK_DIAG, BY_FAMILY, DESTROY = 4, 20, 21
-ESTABLISHED, SYN_SENT, FIN_WAIT1, CLOSED, CLOSE_WAIT = 1, 2, 4, 7, 8
+ESTABLISHED, SYN_SENT, FIN_WAIT1, CLOSE_WAIT = 1, 2, 4, 8
 OPEN_STATES = sum(1 << state for state in (ESTABLISHED, SYN_SENT, FIN_WAIT1, CLOSE_WAIT))
 QUESTION = struct.Struct("=BBBxI")  # family, transport, wanted extensions, states; then an identity
 IDENTITY = slice(4, 52)  # two ports, two addresses, an interface and a cookie
 ATTRIBUTES_AT, INFO = 72, 2
 MAPPED_IPV4 = bytes(10) + b"\xff\xff"
-TCP_INFO = struct.Struct("=B23xI16xI8xI8xI48xQQ4xII76xI")
+TCP_INFO = struct.Struct("=B23xI24xII8xI48xQQ8xIII36xI28xI")
 
 
 class TcpInfo(NamedTuple):
     """The part of `struct tcp_info` that the agent reads."""
 
     state: int
-    unacknowledged: int  # segments
-    since_sent_ms: int
-    since_acknowledged_ms: int
+    unacknowledged_segments: int
+    since_data_ms: int
+    since_acknowledgement_ms: int
     rtt_us: int
     acknowledged_bytes: int
     received_bytes: int
-    received_segments: int
     unsent_bytes: int
+    least_rtt_us: int
+    received_segments: int  # with data, in order or not
+    delivered_segments: int  # likewise, of those that it sent
     reordered_segments: int  # those that arrived after a gap
 
 
@@ -67,12 +69,16 @@ class Sockets(Netlink):
                     info = parse_attributes(message, ATTRIBUTES_AT).get(INFO)
                     local, peer = _address(family, message[8:24]), _address(family, message[24:40])
                     identity = message[IDENTITY]
-                    yield Connection(family, transport, identity, local, peer, tcp_info(info) if info else None)
+                    yield Connection(
+                        family, transport, identity, local, peer, tcp_info(info) if info else None
+                    )
 
     def end(self, connection: Connection) -> bool:
         """Gives the connection's program an error. False if it had ended, or the kernel cannot do that."""
         try:
-            self.ask(DESTROY, QUESTION.pack(connection.family, connection.transport, 0, 0) + connection.identity)
+            self.ask(
+                DESTROY, QUESTION.pack(connection.family, connection.transport, 0, 0) + connection.identity
+            )
         except OSError:
             return False
         return True

@@ -1,0 +1,80 @@
+"""A spare link's capacity, from how far its bottleneck spreads a short train of pings."""
+
+import os
+import select
+import socket
+import struct
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+from radio_backends.netlink.interfaces import Address
+from radio_backends.netlink.probes import bound_socket
+from radio_backends.netlink.topology import Way
+
+PAYLOAD_BYTES, FRAME_BYTES = 1200, 1250  # fits the least MTU of IPv6
+ICMP = {4: (socket.IPPROTO_ICMP, 8, 0), 6: (socket.IPPROTO_ICMPV6, 128, 129)}  # protocol, request, reply
+SO_TIMESTAMPNS = 35
+TIMESPEC = struct.Struct("@ll")
+
+
+@dataclass(frozen=True, slots=True)
+class Train:
+    sent: int
+    arrivals_s: tuple[float, ...]
+
+    @property
+    def cost_bytes(self) -> int:
+        return (self.sent + len(self.arrivals_s)) * FRAME_BYTES
+
+    @property
+    def mbps(self) -> float | None:
+        """The slower direction's rate. A shaper lets the first packets through at once: they don't count."""
+        tail = self.arrivals_s[len(self.arrivals_s) * 2 // 3 :]
+        if len(tail) < 4 or tail[-1] <= tail[0]:
+            return None
+        return (len(tail) - 1) * FRAME_BYTES * 8e-6 / (tail[-1] - tail[0])
+
+    def is_slower_than(self, mbps: float) -> bool:
+        """Even a train that was mostly dropped shows this, in how long its last packet took."""
+        return len(self.arrivals_s) >= 2 and FRAME_BYTES * 8e-6 / mbps < min(
+            after - before for before, after in pairwise(self.arrivals_s[-3:])
+        )
+
+
+def send_train(way: Way, target: Address, packets: int, mbps: float, patience_s: float) -> Train:
+    """Blocks. Nothing arrives where ICMP is blocked, or this process may not send it."""
+    protocol, request, reply = ICMP[way.family]
+    payload, sent, arrivals_s = os.urandom(PAYLOAD_BYTES), 0, list[float]()
+    with suppress(OSError), _ping_socket(way, protocol) as ping:
+        ping.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+        ping.connect((str(target), 0))
+        start_s = last_s = time.monotonic()
+        while len(arrivals_s) < packets:
+            due_s = start_s + sent * FRAME_BYTES * 8e-6 / mbps if sent < packets else last_s + patience_s
+            if select.select([ping], [], [], max(0, due_s - time.monotonic()))[0]:
+                data, stamps, _, _ = ping.recvmsg(2048, 64)
+                if data.endswith(payload) and data[-PAYLOAD_BYTES - 8] == reply:
+                    seconds, nanoseconds = TIMESPEC.unpack(stamps[0][2])
+                    arrivals_s.append(seconds % 1_000_000 + nanoseconds / 1e9)
+                    last_s = time.monotonic()
+            elif sent < packets:
+                ping.send(_echo(request, sent, payload))
+                sent, last_s = sent + 1, time.monotonic()
+            else:
+                break
+    return Train(sent, tuple(arrivals_s))
+
+
+def _ping_socket(way: Way, protocol: int) -> socket.socket:
+    try:
+        return bound_socket(way, socket.SOCK_DGRAM, protocol)
+    except PermissionError:  # net.ipv4.ping_group_range leaves this user out
+        return bound_socket(way, socket.SOCK_RAW, protocol)
+
+
+def _echo(kind: int, sequence: int, payload: bytes) -> bytes:
+    rest = payload[:2] + sequence.to_bytes(2) + payload
+    checksum = -int.from_bytes(bytes([kind, 0]) + rest) % 0xFFFF
+    return bytes([kind, 0]) + checksum.to_bytes(2) + rest
