@@ -25,16 +25,24 @@ def sweep(
     title: str = "",
     workers: int | None = None,
     dask: str | None = None,
+    on_result: Callable[[int, Result], None] | None = None,
 ) -> list[Result]:
-    """`function(*job)` for each job, in the jobs' order. Put the slowest first. Progress goes to stderr."""
+    """`function(*job)` for each job, in the jobs' order. Put the slowest first. Progress goes to stderr.
+
+    `on_result` gets each job's index and result as soon as it is there.
+    """
     finished = _on_cluster(function, jobs, dask) if dask else _on_cores(function, jobs, workers)
     columns = escape(title), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
+    results: dict[int, Result] = {}
     hidden = not sys.stderr.isatty()
     with (
         closing(finished),
         Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden) as bar,
     ):
-        results = dict(bar.track(finished, total=len(jobs)))
+        for index, result in bar.track(finished, total=len(jobs)):
+            results[index] = result
+            if on_result:
+                on_result(index, result)
     return [results[index] for index in range(len(jobs))]
 
 

@@ -37,3 +37,10 @@ def test_a_cluster_that_is_missing_or_empty_is_named(monkeypatch):
     monkeypatch.setattr(sweep_module, "WORKER_TIMEOUT_S", 0.2)
     with local_cluster(workers=0) as cluster, pytest.raises(UserError, match="no worker"):
         sweep(abs, [(1,)], dask=cluster.scheduler_address)
+
+
+def test_results_before_a_failure_are_handed_over():
+    done = {}
+    with pytest.raises(ZeroDivisionError):
+        sweep(operator.truediv, [(6, 2), (1, 0)], workers=1, on_result=done.__setitem__)
+    assert done == {0: 3}
