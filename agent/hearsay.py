@@ -1,6 +1,7 @@
 """Members tell one another what each station gives them, so that a newcomer need not try a bad one."""
 
 import asyncio
+import math
 import random
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -13,7 +14,7 @@ from agent.group.members import Member
 from agent.group.service import Group
 from agent.loads import Loads
 from agent.service import Service
-from radio_backends.contract import Health, Sample
+from radio_backends.contract import Health, Link, Rat, Sample
 from radio_backends.load import StationLoad
 
 PATH = "/1/stations"
@@ -22,7 +23,8 @@ TURN_S = 5.0
 LOOK_S = 0.5
 ASKED_AT_ONCE = 4
 MAX_TOLD, MAX_KEPT = 16, 128
-STEADY_S = 2.0  # a transfer's first seconds say more of TCP than of the station
+DEAD_AFTER_S = 2.0  # a link is also down for a moment before its first probe
+WEAK_DBM = {Rat.WIFI: -75, Rat.CELLULAR: -110}
 
 
 class Exchange(BaseModel):
@@ -37,18 +39,15 @@ class Reports:
         self.visible: list[str] = []
         self.witnessed: list[str] = []  # at the last sample
         self._told: dict[str, tuple[float, float]] = {}  # Mbit/s, and until when
-        self._backlog: tuple[str | None, float] | None = None  # on which link, and since when
+        self._down_since_s: dict[str, float] = {}
 
     def witness(self, sample: Sample, now_s: float) -> None:
         self.visible, self.witnessed = sample.stations[:MAX_TOLD], []
-        if not sample.backlogged:
-            self._backlog = None
-        elif not self._backlog or self._backlog[0] != sample.active:
-            self._backlog = sample.active, now_s
-        steady = self._backlog is not None and now_s - self._backlog[1] >= STEADY_S
-        for link in sample.links:
-            mbps = link.throughput_mbps if steady and link.name == sample.active else None
-            if link.health is Health.DOWN:
+        down = (link.name for link in sample.links if link.health is Health.DOWN)
+        self._down_since_s = {name: self._down_since_s.get(name, now_s) for name in down}
+        for link in filter(_is_well_attached, sample.links):
+            mbps = link.throughput_mbps if sample.backlogged and link.name == sample.active else None
+            if now_s - self._down_since_s.get(link.name, now_s) >= DEAD_AFTER_S:
                 mbps = 0.0
             if link.station and mbps is not None:
                 self._keep(link.station, mbps, now_s + VALID_S)
@@ -76,6 +75,13 @@ class Reports:
         self._told[station] = mbps, until_s
         if len(self._told) > MAX_KEPT:
             del self._told[next(iter(self._told))]
+
+
+def _is_well_attached(link: Link) -> bool:
+    """A weak signal or a pulled cable is this device's trouble, and says nothing of the station."""
+    if link.signal_dbm is None:
+        return "ipv4" in link.details  # it is being probed
+    return link.signal_dbm > WEAK_DBM.get(link.rat, -math.inf)
 
 
 class Hearsay(Service):

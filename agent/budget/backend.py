@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agent.budget.ledger import MAX_ACCOUNTS, Account, Reading, period_of, read_ledger
 from agent.storage import write_atomically
-from radio_backends.contract import Backend, Health, Link, Sample
+from radio_backends.contract import Backend, Health, Link, Rat, Sample
 from radio_backends.netlink.settings import LinkSettings
 from radio_backends.wrapper import Wrapper, pause
 
@@ -52,11 +52,13 @@ class BudgetBackend(Wrapper):
         self._path = state_dir / "budget.json"
         self._ledger = read_ledger(self._path)
         self._barred: set[str] = set()
+        self._present: set[str | None] = set()
         self._unsaved_bytes = 0
         self._save_due, self._writing = asyncio.Event(), threading.Lock()
 
     async def sample(self) -> Sample:
         sample = await self.inner.sample()
+        self._present = {link.interface for link in sample.links}
         return replace(sample, links=tuple(map(self._accounted, sample.links)))
 
     def status(self) -> Mapping[str, object]:
@@ -126,9 +128,9 @@ class BudgetBackend(Wrapper):
         """Opens an account for a link that needs one."""
         accounts = self._ledger.accounts
         budgeted = self._settings.get(interface, UNSET).monthly_budget_bytes is not None
-        if not budgeted and link.network.startswith(("modem:", "device:")):
-            known = (name for name, account in accounts.items() if account.network == link.network)
-            interface = next(known, interface)
+        if not budgeted and link.rat is Rat.CELLULAR:
+            departed = (name for name in accounts if name not in self._present)
+            interface = next((name for name in departed if accounts[name].network == link.network), interface)
         if interface not in accounts:
             if not (budgeted or link.metered):
                 return None

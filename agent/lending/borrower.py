@@ -7,7 +7,6 @@ from dataclasses import replace
 from ipaddress import IPv4Address
 
 from pydantic import ValidationError
-from radio_backends.netlink.backend import NetlinkBackend
 
 from agent.group.background import Background
 from agent.group.channel import MemberError
@@ -16,6 +15,7 @@ from agent.group.service import Group
 from agent.lending import tunnel
 from radio_backends.contract import Backend, Health, Link, Rat, Sample
 from radio_backends.errors import BackendError
+from radio_backends.netlink.backend import NetlinkBackend
 from radio_backends.wrapper import Wrapper, pause, stop
 
 log = logging.getLogger(__name__)
@@ -113,7 +113,7 @@ class Borrower(Wrapper):
                 raise MemberError(f"{lender.address.host} offered the address {address}")
             pipe = tunnel.Pipe(socket)
             with tunnel.tun_device(INTERFACE, pipe.send) as write:
-                self._netlink.adopt(INTERFACE)
+                self._netlink.adopt(INTERFACE, str(tunnel.LENDER))
                 self._lender, self._needed_s, self._worked_s = lender, self.now_s(), self.now_s()
                 self._give_up.clear()
                 carrying = asyncio.create_task(pipe.carry(write, tunnel.DESTINATION, address))

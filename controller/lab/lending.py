@@ -1,43 +1,31 @@
 """Two members of a group on one LAN, each with an uplink of its own."""
 
-import sys
 from pathlib import Path
-from subprocess import Popen
-from typing import Any
+from tempfile import TemporaryDirectory
 
-from agent.control import NotRunning, ask
 from agent.group.file import create_group_file
-from controller.lab.hosts import Host, Lab
-from controller.lab.uplinks import PROBE_TARGET, Internet
+from controller.lab.daemon import Daemon, wait_for
+from controller.lab.hosts import Lab, LabError
+from controller.lab.uplinks import Internet
 
-LENDER_ADDRESS, BORROWER_ADDRESS = "10.99.0.1", "10.99.0.2"
+LEND = "[lending]\nlend = true"
 
 
 class Neighbours:
-    def __init__(self, lab: Lab, folder: Path) -> None:
-        self.folder, self.internet = folder, Internet(lab)
+    def __init__(self, lab: Lab) -> None:
+        self.lab, self.internet = lab, Internet(lab)
         self.lender, self.borrower = lab.host("lender"), lab.host("borrower")
         self.lent = self.internet.uplink(self.lender, "eth0")
         self.own = self.internet.uplink(self.borrower, "eth0")
-        self.switch = lab.lan({self.lender: f"{LENDER_ADDRESS}/24", self.borrower: f"{BORROWER_ADDRESS}/24"})
-        create_group_file(folder / "group.pem")
+        self.switch = lab.lan({self.lender: "10.99.0.1/24", self.borrower: "10.99.0.2/24"})
+        self.group_file = Path(lab.enter_context(TemporaryDirectory())) / "group.pem"
+        create_group_file(self.group_file)
 
-    def start_agent(self, host: Host, settings: str = "", **options: Any) -> Popen[Any]:
-        config = self.folder / f"{host.name}.toml"
-        config.write_text(
-            f'name = "{host.name}"\nstate_dir = "{host.name}"\nsteer = true\n{settings}\n'
-            f'[probe]\ntargets = ["{PROBE_TARGET}"]\n[cache]\ngroup_file = "group.pem"\n'
-        )
-        return host.start(sys.executable, "-m", "agent", "run", "--config", config, **options)
-
-    def status(self, host: Host) -> dict[str, Any]:
-        try:
-            return ask(self.folder / f"{host.name}.toml", "status")
-        except NotRunning:
-            return {}
-
-    def have_met(self) -> bool:
-        statuses = map(self.status, (self.lender, self.borrower))
-        return all(
-            status and status["link"] and status["services"]["group"]["neighbours"] for status in statuses
-        )
+    def start(self, lender_settings: str = LEND) -> tuple[Daemon, Daemon]:
+        """The lender's daemon and the borrower's, once they have met."""
+        member = f'[cache]\ngroup_file = "{self.group_file}"\n'
+        lender = Daemon(self.lab, self.lender, member + lender_settings).start()
+        borrower = Daemon(self.lab, self.borrower, member).start()
+        if not wait_for(lambda: borrower.status()["services"]["group"]["neighbours"], 60):
+            raise LabError(f"the members did not meet: {borrower.log.read_text()}")
+        return lender, borrower

@@ -122,7 +122,7 @@ class WifiBackend(Wrapper):
         verdict = await self._verdict(
             radio.name, VERDICT_PATIENCE_S if rival.network.current else ADDRESS_PATIENCE_S
         )
-        if verdict and verdict.health is Health.UP:
+        if verdict and verdict.rtt_ms is not None:
             attachment.costs.note(rival, self.now_s() - start_s)
         return verdict
 

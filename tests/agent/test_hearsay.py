@@ -1,5 +1,6 @@
 import asyncio
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -7,25 +8,32 @@ from agent.group.channel import MemberError
 from agent.group.file import create_group_file
 from agent.hearsay import MAX_KEPT, PATH, VALID_S, Hearsay, Reports
 from agent.loads import Loads
-from radio_backends.contract import Health, Sample
+from radio_backends.contract import Health, Rat, Sample
 from radio_backends.load import StationLoad
 from tests.group.test_group import member, until
 from tests.radio_backends.still import link
 
-SLOW, DEAD = link("slow", station="a", throughput_mbps=0.8), link("dead", health=Health.DOWN, station="b")
+SLOW = link("slow", Rat.WIFI, station="a", signal_dbm=-50, throughput_mbps=0.8)
+DEAD = link("dead", Rat.WIFI, Health.DOWN, station="b", signal_dbm=-50)
 
 
 def told(reports, now_s):
     return {load.station: load.offered_mbps for load in reports.about("abc", now_s)}
 
 
-def test_only_a_steady_transfer_or_a_dead_link_says_what_a_station_gives():
+def test_only_a_full_transfer_or_a_dead_link_says_what_a_station_gives():
     reports = Reports()
-    reports.witness(Sample((SLOW,), "slow"), 0)
-    reports.witness(Sample((SLOW,), "slow", backlogged=True), 5)
+    reports.witness(Sample((SLOW, DEAD), "slow"), 5)
     assert told(reports, 5) == {}
     reports.witness(Sample((SLOW, DEAD), "slow", backlogged=True), 7)
     assert (told(reports, 8), told(reports, 7 + VALID_S)) == ({"a": 0.8, "b": 0}, {})
+
+
+def test_a_device_s_own_trouble_is_not_blamed_on_the_station():
+    reports, unplugged = Reports(), link("eth0", health=Health.DOWN, station="c")
+    for now_s in (0, 5):
+        reports.witness(Sample((replace(SLOW, signal_dbm=-85), unplugged), "slow", backlogged=True), now_s)
+    assert told(reports, 5) == {}
 
 
 def test_a_report_that_goes_round_still_expires():
@@ -50,8 +58,7 @@ async def test_a_newcomer_hears_of_a_bad_station_without_trying_it(tmp_path):
     async with member(file, "old") as old, member(file, "new", old) as new:
         witness, loads = Hearsay(old, Loads(), time.monotonic), Loads()
         newcomer = Hearsay(new, loads, time.monotonic)
-        for ago_s in (3, 0):
-            witness.observe(Sample((SLOW,), "slow", backlogged=True), time.monotonic() - ago_s)
+        witness.observe(Sample((SLOW,), "slow", backlogged=True), time.monotonic())
         newcomer.observe(
             Sample((link("slow", station="a"), link("good", station="c")), "good"), time.monotonic()
         )

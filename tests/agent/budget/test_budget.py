@@ -8,7 +8,7 @@ import pytest
 from agent.budget.backend import BudgetBackend
 from agent.budget.ledger import Reading, period_of, read_ledger
 from agent.errors import UserError
-from radio_backends.contract import Health
+from radio_backends.contract import Health, Rat
 from radio_backends.netlink.settings import LinkSettings
 from tests.radio_backends.still import Still, link
 
@@ -16,7 +16,7 @@ from tests.radio_backends.still import Still, link
 class Device:
     def __init__(self, folder):
         self.folder, self.today, self.life, self.count_bytes = folder, date(2027, 3, 20), "boot/3", 5000
-        self.inner = Still(link("wwan0", network="modem:a"), link("eth0"))
+        self.inner = Still(link("wwan0", Rat.CELLULAR, network="modem:a"), link("eth0"))
 
     @asynccontextmanager
     async def agent(self, **settings):
@@ -73,7 +73,7 @@ async def test_bytes_count_across_restarts_and_reboots(device):
 async def test_the_budget_follows_a_modem_to_its_new_name(device):
     async with device.agent():
         await device.carry(900)
-        device.inner.links = {"wwan1": link("wwan1", network="modem:a")}
+        device.inner.links = {"wwan1": link("wwan1", Rat.CELLULAR, network="modem:a")}
         device.life, device.count_bytes = "boot/4", 0
         assert (await device.carry(100)).health is Health.BARRED
         assert device.inner.barred == {"wwan1": True}
