@@ -4,6 +4,7 @@ import click
 
 from agent.console import json_option, print_json
 from controller.options import report_option, sweep_options
+from controller.paper_cache.command import command as cache
 
 
 @click.group()
@@ -57,3 +58,6 @@ def rat(
         from controller.paper_rat.report import write_report
 
         write_report(results, report)
+
+
+command.add_command(cache)
