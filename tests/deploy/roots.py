@@ -1,4 +1,4 @@
-"""A throwaway copy of this machine's files, inside a lab host, for what would otherwise change the real ones."""
+"""A throwaway copy of this machine's files in a lab host, for what would change the real ones."""
 
 import sys
 from pathlib import Path

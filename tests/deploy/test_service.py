@@ -82,9 +82,7 @@ def test_install_failed_upgrade_and_removal(root):
     assert root.run(INSTALL, env=offline | {"PYTHON": "true"}, check=False).returncode == 1
     assert shell("ls /opt/rat-agent; readlink /opt/rat-agent/current") == releases
 
-    leftovers = (
-        "cd /; find etc opt usr/local/bin usr/local/share -name '*rat-agent*' -o -name '*rat-controller*'"
-    )
+    leftovers = "cd /; find etc opt usr/local/{bin,share} -name '*rat-agent*' -o -name '*rat-controller*'"
     shell("/opt/rat-agent/current/install.sh --remove")
     assert shell(leftovers).split() == ["etc/rat-agent"]
     assert load_config(config).steer
