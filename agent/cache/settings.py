@@ -1,5 +1,6 @@
 """The `[cache]` table."""
 
+import re
 from ipaddress import ip_address
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -27,6 +28,11 @@ def check_upstream(text: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.port == 0:
         raise ValueError(f"{text!r:.60} is not an http:// or https:// address without a query")
     return parts._replace(fragment="").geturl().rstrip("/")
+
+
+def mirror_folder(registry: str) -> str:
+    """A registry's name as one step of an image's path."""
+    return re.sub(r"[^a-z0-9.]+", "-", registry.lower())
 
 
 Upstream = Annotated[str, AfterValidator(check_upstream)]

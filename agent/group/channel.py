@@ -45,6 +45,9 @@ class Channel:
     def route(self, path: str, handler: Handler) -> None:
         self._handlers[path] = handler
 
+    def unroute(self, path: str) -> None:
+        del self._handlers[path]
+
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         self._server = web.Server(

@@ -1,0 +1,81 @@
+"""An item as a stream between members, with signs of life while there is nothing to send."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Awaitable, Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+import aiohttp
+from aiohttp import web
+
+from agent.cache.content import Content
+from agent.cache.messages import Frame, Head
+from agent.cache.resource import FetchError
+from agent.group.channel import MemberError
+from agent.group.members import Member
+from agent.group.service import Group
+
+Result = TypeVar("Result")
+
+_SIGN_OF_LIFE_EVERY_S = 0.5
+SILENCE_S = 2.5
+_WITHOUT_BYTES_S = 70.0
+_SLOWEST_WRITE_S = 30.0
+
+
+async def send_frames(
+    request: web.BaseRequest, content: Content, offset: int
+) -> tuple[web.StreamResponse, int]:
+    """Returns the response, and the bytes of the item that were sent."""
+    response, start = web.StreamResponse(), offset
+
+    async def write(*parts: bytes | memoryview) -> None:
+        async with asyncio.timeout(_SLOWEST_WRITE_S):
+            await response.write(b"".join(parts))
+
+    async def alive(work: Awaitable[Result]) -> Result:
+        task = asyncio.ensure_future(work)
+        try:
+            while not (await asyncio.wait([task], timeout=_SIGN_OF_LIFE_EVERY_S))[0]:
+                await write(Frame().encode())
+            return task.result()
+        finally:
+            task.cancel()
+
+    with suppress(ConnectionError, TimeoutError, FetchError):  # a stream without its end frame has failed
+        await response.prepare(request)
+        head = await alive(content.head())
+        if not head.unshared:
+            await write(Frame(head=head).encode())
+            while data := await alive(content.read(offset)):
+                await write(Frame(count=len(data)).encode(), data)
+                offset += len(data)
+            await write(Frame(end=True).encode())
+    return response, offset - start
+
+
+async def receive_frames(
+    group: Group, member: Member, path: str, query: Mapping[str, object]
+) -> AsyncGenerator[Head | bytes]:
+    """Ends only if the member sent everything; raises MemberError otherwise."""
+    timeout = aiohttp.ClientTimeout(connect=SILENCE_S, sock_read=SILENCE_S)
+    try:
+        async with group.channel.request(member.address, "GET", path, params=query, timeout=timeout) as reply:
+            progress_s = time.monotonic()
+            while reply.status == 200 and time.monotonic() - progress_s < _WITHOUT_BYTES_S:
+                frame = Frame.model_validate_json(await reply.content.readline())
+                if frame.end:
+                    await reply.content.read(1)  # the end of the response, so that its connection is kept
+                    return
+                if frame.head:
+                    yield frame.head
+                if frame.count:
+                    yield await reply.content.readexactly(frame.count)
+                    progress_s = time.monotonic()
+    except MemberError:
+        member.silent = True
+        raise
+    except (ValueError, EOFError, OSError, aiohttp.http.HttpProcessingError):
+        pass
+    raise MemberError(f"{member.address.host} did not send the whole item")

@@ -1,0 +1,169 @@
+"""Requests to origins."""
+
+import asyncio
+import time
+import zlib
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+
+import aiohttp
+from yarl import URL
+
+from agent.cache import validators
+from agent.cache.blocks import BLOCK_BYTES
+from agent.cache.resource import FetchError, Resource, Unreachable, hash_of
+
+Response = aiohttp.ClientResponse
+
+_MAX_REDIRECTS = 10
+_GZIP_MARK = b"\x1f\x8b"
+_PASSED_WITH_ERRORS = ("WWW-Authenticate", "Retry-After", "X-Error-Code", "X-Error-Message", "X-Repo-Commit")
+
+
+class Origins:
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        self._proxies = getproxies_environment()
+        # Not trust_env, which would also send passwords from ~/.netrc: what they fetched would look public.
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=64),
+            timeout=aiohttp.ClientTimeout(sock_connect=10),
+            headers={"User-Agent": "rat-agent", "Accept-Encoding": "identity"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            requote_redirect_url=False,
+            read_bufsize=BLOCK_BYTES,
+            max_field_size=65_536,
+        ) as self._session:
+            yield
+
+    async def send(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        *,
+        follow: bool = True,
+        patience_s: float | None = 60,
+        body: aiohttp.StreamReader | None = None,
+    ) -> Response:
+        """The caller releases the response."""
+        direct = proxy_bypass_environment(url.host or "", self._proxies)
+        try:
+            async with asyncio.timeout(patience_s):
+                return await self._session.request(
+                    method,
+                    url,
+                    headers=headers,
+                    data=body,
+                    allow_redirects=follow,
+                    max_redirects=_MAX_REDIRECTS,
+                    proxy=None if direct else self._proxies.get(url.scheme),
+                )
+        except aiohttp.TooManyRedirects:
+            raise FetchError(f"{url.host} redirects more than {_MAX_REDIRECTS} times") from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = getattr(error.certificate_error, "verify_message", "")
+            raise Unreachable(f"the certificate of {error.host} is not trusted: {cause}") from None
+        except aiohttp.ClientConnectorError as error:
+            raise Unreachable(f"cannot reach {error.host}: {error.strerror or 'no connection'}") from None
+        except TimeoutError:
+            raise Unreachable(f"{url.host} did not answer in time", 504) from None
+        except (aiohttp.ClientError, ValueError, OSError) as error:
+            # The error's own text may quote the URL, with its secrets.
+            raise Unreachable(f"{url.host} gave no usable answer ({type(error).__name__})") from None
+
+    async def request(
+        self, method: str, resource: Resource, extra: Mapping[str, str], **options: Any
+    ) -> Response:
+        if not resource.url:
+            raise Unreachable("the neighbour that offered it has gone")
+        headers = {**resource.headers, **extra}
+        response = await self.send(method, resource.url, headers, **options)
+        if response.status == 401 and resource.answer_challenge:
+            response.release()
+            headers |= await resource.answer_challenge(response.headers.get("WWW-Authenticate", ""))
+            return await self.send(method, resource.url, headers, **options)
+        return response
+
+    async def open(
+        self, resource: Resource, method: str = "GET", offset: int = 0, patience_s: float = 60
+    ) -> Response:
+        """A response with the item, or with its bytes from `offset` if the origin can do that."""
+        wanted = {"Range": f"bytes={offset}-"} if offset else {}
+        response = await self.request(method, resource, wanted, patience_s=patience_s)
+        is_part = response.status == 206 and validators.first_offset(response.headers) == offset
+        if response.status == 200 or (is_part and not validators.encoding(response.headers)):
+            return response
+        response.close()
+        if offset and response.status in (206, 416):
+            return await self.open(resource, method, 0, patience_s)
+        raise refusal(response)
+
+
+def refusal(response: Response) -> FetchError:
+    kind = Unreachable if response.status >= 500 else FetchError
+    headers = {name: response.headers[name] for name in _PASSED_WITH_ERRORS if name in response.headers}
+    status = response.status if response.status >= 400 else 502
+    return kind(f"{response.url.host} answered {response.status} {response.reason}", status, headers)
+
+
+def version_key(resource: Resource, response: Response) -> str | None:
+    """Equal on every device that is told the same by the origin. None if versions cannot be told apart."""
+    headers = response.headers
+    if validators.why_unversioned(headers, time.time()):
+        return None
+    marks = headers.get("ETag"), headers.get("Last-Modified"), validators.whole_size_bytes(headers)
+    return hash_of(resource.name, response.url.path, *marks)
+
+
+async def arriving(response: Response, patience_s: float) -> AsyncIterator[bytes]:
+    """The body, with any compression in transit undone."""
+    coding = validators.encoding(response.headers)
+    if coding not in (None, "gzip", "x-gzip", "deflate"):
+        raise FetchError(f"{response.url.host} sent the encoding {coding!r:.20}, which was not asked for")
+    try:
+        chunks = _raw(response, patience_s)
+        async for chunk in _inflated(chunks, response.url.name) if coding else chunks:
+            yield chunk
+    except TimeoutError:
+        raise Unreachable(f"{response.url.host} stalled", 504) from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
+        raise Unreachable(f"{response.url.host} broke off") from None
+    except zlib.error:
+        raise FetchError(f"{response.url.host} sent damaged compressed data") from None
+
+
+async def _raw(response: Response, patience_s: float) -> AsyncIterator[bytes]:
+    while not response.content.at_eof():
+        async with asyncio.timeout(patience_s):
+            chunk = await response.content.readany()
+        yield chunk
+
+
+async def _inflated(chunks: AsyncIterator[bytes], file_name: str) -> AsyncIterator[bytes]:
+    pending = b""
+    async for chunk in chunks:
+        pending += chunk
+        if len(pending) >= 4096:
+            break
+    # Some servers call a .gz file's own compression an encoding. It is one only if there is gzip inside.
+    if file_name.endswith((".gz", ".tgz")) and _inflater().decompress(pending, 2) != _GZIP_MARK:
+        yield pending
+        async for chunk in chunks:
+            yield chunk
+        return
+    inflater = _inflater()
+    while pending or (pending := await anext(chunks, b"")):
+        inflater = _inflater() if inflater.eof else inflater
+        yield inflater.decompress(pending, BLOCK_BYTES)
+        pending = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+    yield inflater.flush()
+    if not inflater.eof:
+        raise aiohttp.ClientPayloadError
+
+
+def _inflater() -> "zlib._Decompress":
+    return zlib.decompressobj(32 + zlib.MAX_WBITS)  # gzip or zlib, by its header

@@ -1,0 +1,64 @@
+"""What an origin's headers say about sharing a response, and about which version it is. No I/O."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+Headers = Mapping[str, str]
+
+JUST_CHANGED = "it changed within the last second, too lately for its date to tell versions apart"
+
+
+def directives(header: str) -> dict[str, str]:
+    return dict(re.findall(r'([a-z-]+)(?:="?([^",]*))?', header.lower()))
+
+
+def why_private(headers: Headers) -> str | None:
+    if directives(headers.get("Cache-Control", "")).keys() & {"private", "no-store"}:
+        return "the origin forbids it (Cache-Control)"
+    return "the origin forbids it (Vary)" if "*" in headers.get("Vary", "") else None
+
+
+def why_unversioned(headers: Headers, now_s: float) -> str | None:
+    """None if equal validators mean equal bytes."""
+    etag, modified_s = headers.get("ETag", ""), _seconds(headers.get("Last-Modified"))
+    # Some servers make the ETag from the date, and it is then no finer than the date.
+    if etag and not etag.startswith("W/") and (modified_s is None or f"{int(modified_s):x}" not in etag):
+        return None
+    if modified_s is None:
+        return "it has no digest, and the origin gives no strong ETag or Last-Modified"
+    return JUST_CHANGED if (_seconds(headers.get("Date")) or now_s) - modified_s < 1 else None
+
+
+def encoding(headers: Headers) -> str | None:
+    name = headers.get("Content-Encoding", "").strip().lower()
+    return None if name in ("", "identity") else name
+
+
+def whole_size_bytes(headers: Headers) -> int | None:
+    """Of the whole item, also when the response is a part of it. Unknown if the origin compressed it."""
+    text = headers.get("Content-Range", "").partition("/")[2] or headers.get("Content-Length", "")
+    return int(text) if re.fullmatch(r"[0-9]{1,18}", text) and not encoding(headers) else None
+
+
+def first_offset(headers: Headers) -> int | None:
+    found = re.match(r"bytes ([0-9]{1,18})-", headers.get("Content-Range", ""))
+    return int(found[1]) if found else None
+
+
+def _seconds(date: str | None) -> float | None:
+    try:
+        parsed = parsedate_to_datetime(date or "")
+        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def fresh_s(headers: Headers) -> float:
+    """How much longer the origin lets this answer be used without asking again."""
+    told = directives(headers.get("Cache-Control", ""))
+    lifetime, age = told.get("max-age", ""), headers.get("Age", "0")
+    if "no-cache" in told or not re.fullmatch(r"[0-9]{1,10} [0-9]{1,10}", f"{lifetime} {age}"):
+        return 0
+    return max(0, int(lifetime) - int(age))
