@@ -28,7 +28,7 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         "outages avoided",
         f"{avoided:,}" + (" (moves from a dead link to a working one)" if avoided else ""),
     )
-    offline = duration(report["offline_s"]) if report["offline_s"] else "never"
+    offline = _time(report["offline_s"], "not seen")
     if report["avoidable_offline_s"] >= 1:
         offline += f", {duration(report['avoidable_offline_s'])} of it while another link worked"
     yield "offline", offline
@@ -47,9 +47,13 @@ def _links(report: Report) -> Iterable[tuple[str, ...]]:
     for name, link in sorted(report["links"].items(), key=lambda entry: -entry[1]["active_s"]):
         yield (
             name,
-            duration(link["active_s"]) if link["active_s"] else "-",
+            _time(link["active_s"]),
             f"{link['active_s'] / report['watched_s']:.0%}",
-            duration(link["down_s"]) if link["down_s"] else "-",
+            _time(link["down_s"]),
             byte_count(link["carried_bytes"]) if link["carried_bytes"] else "-",
             byte_count(link["metered_bytes"]) if link["metered_bytes"] else "-",
         )
+
+
+def _time(seconds: float, none: str = "-") -> str:
+    return duration(seconds) if seconds >= 1 else "under 1 s" if seconds else none

@@ -1,6 +1,6 @@
 """The report that a simulated device would send, for those that the controller runs itself."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -49,5 +49,6 @@ def report_of(simulation: LiveSimulation, recorder: Recorder, device: int) -> Re
 
 def _row(batch: Any, device: int) -> Any:
     """A batch of one, as the daemon has."""
-    arrays = {name: value for name, value in asdict(batch).items() if isinstance(value, np.ndarray)}
-    return replace(batch, **{name: value[device : device + 1] for name, value in arrays.items()})
+    values = {field.name: getattr(batch, field.name) for field in fields(batch)}
+    row = np.s_[device : device + 1]
+    return replace(batch, **{name: value[row] for name, value in values.items() if np.ndim(value)})

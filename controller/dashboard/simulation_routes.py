@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -41,6 +42,10 @@ class SimulationRoutes:
         # Lets a page that stayed open notice that this is another run.
         self._run_id = secrets.token_hex(4)
         self._limits_mbps: dict[str, float | None] = {}
+        # A report appraises every device, and the page asks several times in one step.
+        self._report = lru_cache(maxsize=8)(
+            lambda device, step: report_of(self._simulation, self._recorder, device).model_dump()
+        )
 
     def layout(self) -> dict[str, Any]:
         return scene.layout(self._simulation) | {"run": self._run_id}
@@ -72,7 +77,7 @@ class SimulationRoutes:
         simulation, last = self._simulation, self._simulation.world.last
         agent = next((name for name, seat in simulation.seats.items() if seat.device == device), None)
         if agent is None:
-            report = report_of(simulation, self._recorder, device).model_dump()
+            report = self._report(device, simulation.step_number)
         else:
             # What an agent thinks, only it can say.
             report = self._fleet.details(agent, time.monotonic()) or {}

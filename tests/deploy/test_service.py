@@ -1,5 +1,6 @@
 """The unit, the example config and the installer. The installer only ever sees a throwaway root."""
 
+import json
 import os
 import re
 import sys
@@ -10,7 +11,7 @@ import pytest
 from agent.config import load_config
 from controller.lab.hosts import Lab
 from tests.deploy.roots import CLONE, DEPLOY, Root
-from tests.support import needs, run
+from tests.support import AGENT, needs, run
 
 UNIT = DEPLOY / "systemd/rat-agent.service"
 INSTALL = DEPLOY / "install.sh"
@@ -37,6 +38,14 @@ def test_the_example_config_only_watches_and_each_commented_line_is_valid(tmp_pa
     assert full.links["wwan0"].metered
     assert full.selection.model_dump() == config.selection.model_dump()
     assert (full.cache.listen, full.cache.max_bytes) == (config.cache.listen, config.cache.max_bytes)
+
+
+def test_the_check_before_a_reload_names_the_mistake(tmp_path):
+    shown = json.loads(run(AGENT, "config", "--json", "--config", DEPLOY / "config.toml").stdout)
+    assert (shown["control_group"], shown["selection"]["policy"]) == ("rat-agent", "learner")
+    (tmp_path / "config.toml").write_text("stear = true")
+    done = run(AGENT, "config", "--config", tmp_path / "config.toml")
+    assert (done.returncode, "did you mean steer?" in done.stderr) == (1, True)
 
 
 @pytest.fixture
@@ -73,7 +82,8 @@ def test_install_failed_upgrade_and_removal(root):
     installed = shell(f"cd /opt/rat-agent/current/lib/*/site-packages/{static}; find . -type f | sort")
     assert installed == shell(f"cd {CLONE}/{static}; find . -type f | sort")
     assert "report" in shell(
-        "source /usr/local/share/bash-completion/completions/rat-agent; COMP_WORDS=(rat-agent rep); COMP_CWORD=1;"
+        "source /usr/local/share/bash-completion/completions/rat-agent;"
+        "COMP_WORDS=(rat-agent rep); COMP_CWORD=1;"
         '_rat_agent_completion /usr/local/bin/rat-agent; echo "${COMPREPLY[@]}"'
     )
 
