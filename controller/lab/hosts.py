@@ -2,12 +2,13 @@
 
 import ctypes
 import os
+import shutil
 import subprocess
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
 from agent.errors import UserError
 
@@ -172,3 +173,18 @@ def plug(host: Host, interface: str, address: str, switch: Host) -> None:
 
 def port(host: Host) -> str:
     return f"port{host.pid}"
+
+
+def require_programs() -> None:
+    path = _environment(os.environ)["PATH"]
+    packages = {"ip": "iproute2", "tc": "iproute2", "nft": "nftables", "unshare": "util-linux"}
+    if missing := {package for program, package in packages.items() if not shutil.which(program, path=path)}:
+        raise LabError(f"the lab lacks programs; install {' and '.join(sorted(missing))}")
+
+
+def become_root(command: list[str]) -> NoReturn:
+    """Replaces this process with `command`, as the root of a user namespace that has no network."""
+    unshare = ["unshare", "--user", "--map-root-user", "--net", "--mount"]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        raise LabError("this system does not let users make namespaces; run the command with sudo")
+    os.execvp(unshare[0], [*unshare, *command])

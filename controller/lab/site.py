@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 ECHO_PORT = 7
+PAGE_BYTES = 500
 CHUNK = bytes(65536)
 PORTAL = b"HTTP/1.1 302 Found\r\nLocation: http://portal.test/login\r\nContent-Length: 0\r\n\r\n"
 
@@ -23,7 +24,8 @@ async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
                 writer.write(CHUNK)
                 await writer.drain()
         else:
-            writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + writer.get_extra_info("peername")[0].encode())
+            address = writer.get_extra_info("peername")[0].encode()
+            writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + address.ljust(PAGE_BYTES))
     writer.close()
 
 

@@ -26,7 +26,7 @@ async def _ask(site: str, timeout_s: float) -> str | None:
             reader, writer = await asyncio.open_connection(site, 80)
             try:
                 writer.write(REQUEST)
-                return (await reader.read()).partition(b"\r\n\r\n")[2].decode() or None
+                return (await reader.read()).partition(b"\r\n\r\n")[2].decode().strip() or None
             finally:
                 writer.close()
     return None
@@ -78,7 +78,7 @@ class Client(Program):
         while not self._stop.is_set():
             waiting.add(task := asyncio.create_task(self._ask_once()))
             task.add_done_callback(waiting.discard)
-            await asyncio.sleep(self.PERIOD_S)
+            await asyncio.sleep(self.PERIOD_S - time.monotonic() % self.PERIOD_S + 0.001)
 
     async def _ask_once(self) -> None:
         if address := await _ask(self._site, timeout_s=2):

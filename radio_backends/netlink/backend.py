@@ -18,7 +18,7 @@ from radio_backends.netlink.links import Links
 from radio_backends.netlink.messages import Netlink
 from radio_backends.netlink.resolver import Redirection, assess
 from radio_backends.netlink.router import Router
-from radio_backends.netlink.settings import LinkSettings, ProbeSettings
+from radio_backends.netlink.settings import LinkSettings, ProbeSettings, declared_uplinks
 from radio_backends.netlink.sockets import Sockets
 from radio_backends.netlink.steering import Steering, steering
 from radio_backends.netlink.targets import Targets
@@ -37,7 +37,7 @@ class NetlinkBackend(Backend):
     def __init__(self, probe: ProbeSettings, links: Mapping[str, LinkSettings], steer: bool) -> None:
         super().__init__()
         self.steers = steer
-        self._declared = {name: each.uplink for name, each in links.items() if each.uplink is not None}
+        self._declared = declared_uplinks(links)
         self._targets = Targets(probe.targets)
         self._links = Links(links, self._targets, self._spawn, self._refresh)
         self._capacities, self._redirection = Capacities(self._links), Redirection()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from radio_backends.contract import Health
@@ -54,13 +55,29 @@ class Attempt(NamedTuple):
     expected_s: float  # past this it is probably lost
     deadline_s: float  # past this it counts as lost
 
+    @property
+    def is_lost(self) -> bool:
+        return self.took_s > self.deadline_s
+
+    @property
+    def is_tardy(self) -> bool:
+        return self.took_s > self.expected_s
+
+    @property
+    def score(self) -> float:
+        """What it adds, or probably will. An answer from out of a queue speaks for neither side."""
+        if self.is_lost or (self.is_tardy and not self.answered):
+            return FOR_LOSS
+        return 0.0 if self.is_tardy else FOR_ANSWER
+
 
 @dataclass(frozen=True, slots=True)
 class Tally:
     settled: float  # the score of the attempts up to the first open one
     hoped: float  # the score if each open attempt ends as it probably will
     is_open: bool
-    missing: int  # attempts that are lost, or probably so
+    tardy: int
+    answered: int
     lost_share: float
 
 
@@ -68,22 +85,21 @@ def tally(attempts: Sequence[Attempt]) -> Tally:
     # A target that is silent while another answers has died, which says nothing about the link.
     alive = {attempt.target for attempt in attempts if attempt.answered}
     counted = [attempt for attempt in attempts if attempt.target in alive or not alive]
-    settled, hoped, is_open, missing, lost, closed = 0.0, 0.0, False, 0, 0, 0
-    for attempt in counted:
-        is_lost = attempt.took_s > attempt.deadline_s
-        is_missing = is_lost or (not attempt.answered and attempt.took_s > attempt.expected_s)
-        is_open |= not (is_lost or attempt.answered)
-        hoped += FOR_LOSS if is_missing else FOR_ANSWER
-        missing += is_missing
-        if not is_open:
-            settled += FOR_LOSS if is_lost else FOR_ANSWER
-            lost, closed = lost + is_lost, closed + 1
-    return Tally(settled, hoped, is_open, missing, lost / max(closed, 1))
+    closed = list(takewhile(lambda attempt: attempt.answered or attempt.is_lost, counted))
+    lost = sum(attempt.is_lost for attempt in counted)
+    return Tally(
+        sum(attempt.score for attempt in closed),
+        sum(attempt.score for attempt in counted),
+        len(closed) < len(counted),
+        sum(attempt.is_tardy for attempt in counted),
+        sum(attempt.answered for attempt in counted),
+        lost / max(sum(attempt.answered or attempt.is_lost for attempt in counted), 1),
+    )
 
 
 def condemned(attempts: Sequence[Attempt], *, heard: bool) -> Verdict:
     """Why a link failed its round. `heard`: meanwhile some connection got an answer over it."""
-    late_s = [each.took_s for each in attempts if each.answered and each.took_s > each.deadline_s]
+    late_s = [each.took_s for each in attempts if each.answered and each.is_lost]
     if len(late_s) >= 2:
         return too_slow(max(late_s))
     if any(attempt.answered for attempt in attempts):

@@ -55,8 +55,7 @@ class Prober:
 
     def is_delivering(self) -> bool:
         """Whether the device's own connections prove that the link works."""
-        is_heard = time.monotonic() - self._meter.heard_s(self.way.family) < LOAD_WINDOW_S
-        return is_heard and self._meter.tcp_mbps(LOAD_WINDOW_S) >= BUSY_MBPS
+        return self._is_heard() and self._meter.tcp_mbps(LOAD_WINDOW_S) >= BUSY_MBPS
 
     def is_loaded(self) -> bool:
         """Whether the device's own traffic may be filling a queue. Steady chatter on the LAN does not."""
@@ -87,32 +86,50 @@ class Prober:
             sent = [self._send(stack, endpoints[0])]
             while True:
                 await asyncio.sleep(GAP_S)
-                for handshake in sent:
-                    handshake.poll()
-                queued = [self._waited(each) for each in sent if each.rtt_s is not None]
-                excused = self.is_loaded() and (len(queued) < 3 or any(queued))
-                attempts = [self._attempt(each, QUEUE_S if excused else 0) for each in sent]
+                attempts, queued = self._collect(sent)
                 tally = evidence.tally(attempts)
-                self.thorough |= tally.missing > 0
+                self.thorough |= tally.tardy > 0
                 enough = evidence.ACQUIT if self.thorough else evidence.ACQUIT_QUICKLY
-                is_exhausted = len(sent) >= MOST_PROBES and not tally.is_open
-                is_excused = excused and (any(queued) or (tally.missing > 0 and self.is_delivering()))
-                if (
-                    is_excused
-                    or tally.settled <= enough
-                    or (is_exhausted and tally.settled < evidence.CONDEMN)
-                ):
-                    self._learn(sent, afresh=afresh, routine=routine)
-                    self.loss = tally.lost_share if self.thorough else self.loss
-                    return FINE
-                if tally.missing >= 3:
-                    on_doubt()
                 if tally.settled >= evidence.CONDEMN:
                     self.loss = tally.lost_share
-                    heard = self._meter.heard_s(self.way.family) > time.monotonic() - self._margin_s
-                    return evidence.condemned(attempts, heard=heard)
-                if enough < tally.hoped < evidence.CONDEMN + evidence.FOR_LOSS and len(sent) < MOST_PROBES:
-                    sent.append(self._send(stack, endpoints[len(sent) % len(endpoints)]))
+                    return evidence.condemned(attempts, heard=self._is_heard())
+                has_endured = len(sent) >= MOST_PROBES and not tally.is_open
+                is_excused = (queued and self.is_loaded()) or (
+                    tally.tardy > 0 and not tally.answered and self.is_delivering()
+                )
+                if is_excused or has_endured or tally.settled <= enough:
+                    self._learn(
+                        sent, afresh=afresh or (has_endured and not self.is_loaded()), routine=routine
+                    )
+                    self.loss = tally.lost_share if self.thorough else self.loss
+                    return FINE
+                if tally.tardy >= 3:
+                    on_doubt()
+                is_trickling = not tally.answered and self._is_heard()
+                # A queue under light traffic may mean a throttled link. Pressing on it shows: it overflows.
+                is_pressing = any(each.is_tardy and (each.answered or is_trickling) for each in attempts)
+                if enough < tally.hoped and (
+                    is_pressing or tally.hoped < evidence.CONDEMN + evidence.FOR_LOSS
+                ):
+                    for _ in range(min(1 + is_pressing, MOST_PROBES - len(sent))):
+                        sent.append(self._send(stack, endpoints[len(sent) % len(endpoints)]))
+
+    def _collect(self, sent: Sequence[Handshake]) -> tuple[list[Attempt], bool]:
+        """How the probes stand, and whether any has waited in a queue."""
+        waited = []
+        for handshake in sent:
+            handshake.poll()
+            if handshake.rtt_s is not None:
+                handshake.close()
+                waited.append(self._waited(handshake))
+        if self.is_loaded() and (len(waited) < 3 or any(waited)):
+            return [self._attempt(each, extra_s=QUEUE_S) for each in sent], any(waited)
+        # Someone else's download makes a standing queue, which is no failure. One that keeps growing is.
+        first_s = next((each.rtt_s for each in sent if each.rtt_s is not None), None)
+        if first_s is None and self._is_heard():
+            return [self._attempt(each, least_s=self.rtt_s + 3 * self._margin_s) for each in sent], False
+        standing_s = min(1.2 * (first_s or 0) + TARDY_MARGIN_S, evidence.SLOW_RTT_S)
+        return [self._attempt(each, least_s=standing_s) for each in sent], any(waited)
 
     async def look_for_portal(self) -> Verdict | None:
         """Asks a target for its page. None if that shows nothing."""
@@ -144,10 +161,16 @@ class Prober:
         best = self.round_trip or RoundTrip.of([evidence.SLOW_RTT_S / 2])
         return self._round_trips.get(endpoint) or RoundTrip(best.usual_s, best.spread_s + 0.05)
 
-    def _attempt(self, handshake: Handshake, extra_s: float) -> Attempt:
+    def _attempt(self, handshake: Handshake, extra_s: float = 0, least_s: float = 0) -> Attempt:
         usual = self._usual(handshake.endpoint)
-        limits_s = (usual.limit_s(margin_s) + extra_s for margin_s in (TARDY_MARGIN_S, self._margin_s))
-        return Attempt(handshake.endpoint, handshake.took_s, handshake.rtt_s is not None, *limits_s)
+        expected_s, deadline_s = usual.limit_s(TARDY_MARGIN_S), max(usual.limit_s(self._margin_s), least_s)
+        answered = handshake.rtt_s is not None
+        return Attempt(
+            handshake.endpoint, handshake.took_s, answered, expected_s + extra_s, deadline_s + extra_s
+        )
+
+    def _is_heard(self) -> bool:
+        return time.monotonic() - self._meter.heard_s(self.way.family) < self._margin_s
 
     def _waited(self, handshake: Handshake) -> bool:
         usual = self._usual(handshake.endpoint)
@@ -177,7 +200,9 @@ class Prober:
                 continue
             known = self._round_trips[endpoint]
             for rtt_s in samples_s:
-                if (routine and not is_loaded) or rtt_s < known.usual_s:
+                if (
+                    routine and not is_loaded and rtt_s < known.limit_s(TARDY_MARGIN_S)
+                ) or rtt_s < known.usual_s:
                     known.add(rtt_s)
         current = set(self._targets.endpoints(self.way.family)) | set(rtts_s)  # names move to new addresses
         self._round_trips = {key: known for key, known in self._round_trips.items() if key in current}

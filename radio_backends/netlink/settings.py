@@ -1,5 +1,7 @@
 """The `[probe]` and `[links.NAME]` tables."""
 
+from collections.abc import Mapping
+
 from pydantic import Field, field_validator
 
 from radio_backends.netlink.targets import Target
@@ -32,3 +34,7 @@ class LinkSettings(Settings):
     uplink: bool | None = None  # unset: any interface with a default route, unless it is a tunnel
     monthly_budget_bytes: int | None = Field(default=None, ge=0)
     budget_day: int = Field(default=1, ge=1, le=28)  # the day on which its month begins
+
+
+def declared_uplinks(links: Mapping[str, LinkSettings]) -> dict[str, bool]:
+    return {name: link.uplink for name, link in links.items() if link.uplink is not None}

@@ -1,5 +1,6 @@
 """The kernel's view of every program's connections (sock_diag)."""
 
+import errno
 import socket
 import struct
 from collections.abc import Iterator
@@ -81,4 +82,12 @@ class Sockets(Netlink):
             )
         except OSError:
             return False
+        return True
+
+    def can_end(self) -> bool:
+        """False if the kernel lacks the means. It is asked about a connection that cannot exist."""
+        try:
+            self.ask(DESTROY, QUESTION.pack(socket.AF_INET, socket.IPPROTO_TCP, 0, 0) + bytes(48))
+        except OSError as error:
+            return error.errno != errno.EOPNOTSUPP
         return True

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from radio_backends.errors import BackendError
 from radio_backends.netlink.interfaces import raise_unused, set_group
@@ -94,6 +95,10 @@ def _lock(patience_s: float) -> socket.socket:
                 lock.close()
                 raise BackendError("another rat-agent already steers this machine; stop it first") from error
             time.sleep(0.02)
+
+
+def is_steered() -> bool:
+    return f" @{LOCK[1:]}\n" in Path("/proc/thread-self/net/unix").read_text(errors="replace")
 
 
 @contextmanager

@@ -85,8 +85,9 @@ class Targets:
     def unresolved(self) -> list[Target]:
         return [target for target in self._named if not self._addresses[target]]
 
-    async def resolve(self) -> None:
-        await asyncio.gather(*map(self._resolve, self._named))
+    async def resolve(self, patience_s: float | None = None) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*map(self._resolve, self._named)), patience_s)
 
     async def keep_resolved(self) -> None:
         wait_s = RETRY_S

@@ -47,7 +47,7 @@ def send_train(way: Way, target: Address, packets: int, mbps: float, patience_s:
     """Blocks. Nothing arrives where ICMP is blocked, or this process may not send it."""
     protocol, request, reply = ICMP[way.family]
     payload, sent, arrivals_s = os.urandom(PAYLOAD_BYTES), 0, list[float]()
-    with suppress(OSError), _ping_socket(way, protocol) as ping:
+    with suppress(OSError), ping_socket(way, protocol) as ping:
         ping.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         ping.connect((str(target), 0))
         start_s = last_s = time.monotonic()
@@ -67,7 +67,7 @@ def send_train(way: Way, target: Address, packets: int, mbps: float, patience_s:
     return Train(sent, tuple(arrivals_s))
 
 
-def _ping_socket(way: Way, protocol: int) -> socket.socket:
+def ping_socket(way: Way, protocol: int) -> socket.socket:
     try:
         return bound_socket(way, socket.SOCK_DGRAM, protocol)
     except PermissionError:  # net.ipv4.ping_group_range leaves this user out
