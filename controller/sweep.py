@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -55,7 +56,10 @@ def _on_cores(
 ) -> Generator[tuple[int, Result], None, None]:
     processes = max(1, min(workers or joblib.cpu_count(), len(jobs)))
     parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
-    yield from parallel(joblib.delayed(_numbered)(function, *entry) for entry in enumerate(jobs))
+    try:
+        yield from parallel(joblib.delayed(_numbered)(function, *entry) for entry in enumerate(jobs))
+    except BrokenExecutor:
+        raise UserError("a worker process was killed, perhaps for memory; try fewer --workers") from None
 
 
 def _on_cluster(
@@ -76,8 +80,11 @@ def _on_cluster(
             raise UserError(f"the Dask cluster at {address} has no worker; start one") from None
         _check_workers(client)
         futures = [client.submit(_numbered, function, *entry, pure=False) for entry in enumerate(jobs)]
-        for future in distributed.as_completed(futures, loop=client.loop):
-            yield future.result()
+        try:
+            for future in distributed.as_completed(futures, loop=client.loop):
+                yield future.result()
+        except (distributed.KilledWorker, CancelledError):
+            raise UserError(f"the Dask cluster at {address} lost a job; see its logs") from None
 
 
 def _check_workers(client: Any) -> None:

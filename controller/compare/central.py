@@ -6,7 +6,7 @@ from agent.selection.observation import NO_LINK, Ints
 from controller.compare.search import Problem, improve, utility
 from controller.hetnet.world import World
 
-HORIZON_S = 4  # a handover's cost is spread over this long, as its gain outlasts one second
+HORIZON_S = 2  # a handover's cost is spread over this long, as its gain outlasts one second
 
 
 def plan(world: World, rng: np.random.Generator) -> Ints:
@@ -18,6 +18,10 @@ def plan(world: World, rng: np.random.Generator) -> Ints:
     stays = (current == last.link) & (alone_mbps[rows, current] > 0)
     links = np.where(stays, current, alone_mbps.argmax(axis=1))
     reachable = alone_mbps.any(axis=1)
+    if world.now_s == 0:
+        # With far more devices than fit, the search moves too few at a time to make up for a poor start.
+        starts = links, world.snr_db[:, :stations].argmax(axis=1)
+        links = max(starts, key=lambda start: world.carry(start)[3].sum())
 
     busy = ((demand_mbps > 0) & reachable).nonzero()[0]
     short = world.carry(links)[3][busy] < demand_mbps[busy] * (1 - 1e-9)

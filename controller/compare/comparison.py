@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from agent.console import printable
 from agent.errors import UserError
 from agent.formats.cells import text_cell
 from agent.scores import METRICS, shown_metrics
@@ -79,7 +80,7 @@ class Comparison:
             writer = csv.writer(file)
             writer.writerow(["scenario", "profile", "policy", "seed", *self.metrics])
             for run in self._all_runs():
-                names = map(text_cell, (self.name, self.profile, run.policy))
+                names = (text_cell(printable(name)) for name in (self.name, self.profile, run.policy))
                 writer.writerow([*names, run.seed, *run.metrics.values()])
 
     def _each(self, figure: Callable[[str, str], Estimate], part: str) -> dict[str, dict[str, float | None]]:

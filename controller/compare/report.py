@@ -20,6 +20,7 @@ from controller.compare.run import CENTRAL
 from radio_backends.contract import Rat
 
 MAX_STATION_LABELS = 24
+COLOUR_BAR_INCHES = 1.0
 MEANINGS = (
     "Mbit/s is a device's mean throughput while it has demand, averaged over devices; the 5th percentile is "
     "over those devices. A device is starved in a second that brings it under a tenth of its demand."
@@ -52,13 +53,15 @@ def write_report(comparison: Comparison, path: Path) -> None:
     )
     page.figure(
         _load(comparison, "devices", "devices", "Purples"),
-        f"{seed} Devices on each station, busy or idle. Those on a slow backhaul are stuck.",
+        f"{seed} Devices on each station, busy or idle, without those that a neighbour relays.",
     )
     page.heading("Map")
     page.figure(
         _maps(comparison),
         f"{seed} Devices with demand, at the same moments in each panel. Triangles are access points, "
-        "with their backhaul in Mbit/s; squares are LTE cells, drawn at the edge if they lie beyond it.",
+        "with their backhaul in Mbit/s; squares are LTE cells. A station beyond the edge is drawn on it."
+        + " A dashed ring is a coverage hole."
+        * bool(scenario.area.holes),
     )
     page.heading("To repeat this")
     page.text(f"rat-agent {version('rat-agent')}, seeds {', '.join(map(str, comparison.seeds))}.")
@@ -104,7 +107,7 @@ def _panels(comparison: Comparison, grid: Any) -> Iterator[tuple[Any, Recording]
         axes.set_visible(False)
     for index, (policy, recording) in enumerate(recordings.items()):
         axes = grid.flat[index]
-        axes.set_title(plain(policy), loc="left", fontsize=11)
+        axes.set_title(plain(policy), loc="left", fontsize=11, pad=10)
         axes.grid(False)
         axes.tick_params(labelsize=8, labelbottom=True)
         yield axes, recording
@@ -116,7 +119,9 @@ def _load(comparison: Comparison, series: str, label: str, colours: str) -> Figu
     labelled = range(0, len(stations), math.ceil(len(stations) / MAX_STATION_LABELS))
     columns = min(2, len(recordings))
     rows = math.ceil(len(recordings) / columns)
-    figure, grid = new_figure(rows, columns, height=0.8 + 0.13 * len(labelled), sharey=True)
+    figure, grid = new_figure(
+        rows, columns, height=0.6 + 0.14 * len(labelled) + COLOUR_BAR_INCHES / rows, sharey=True
+    )
     # One policy that piles everyone on a station must not wash out the others.
     most = max(1, np.nanquantile([getattr(recording, series) for recording in recordings], 0.97))
     palette = matplotlib.colormaps[colours].with_extremes(bad="#ee8833")
@@ -139,7 +144,8 @@ def _maps(comparison: Comparison) -> Figure:
     long = width_m > 3 * height_m  # a road: drawn to scale it would be a line
     columns = 1 if long else math.ceil(len(comparison.runs) / math.ceil(len(comparison.runs) / 4))
     height = 1.3 if long else min(5, 0.5 + 9 / columns * height_m / width_m)
-    figure, grid = new_figure(math.ceil(len(comparison.runs) / columns), columns, height, sharey=True)
+    rows = math.ceil(len(comparison.runs) / columns)
+    figure, grid = new_figure(rows, columns, height + COLOUR_BAR_INCHES / rows, sharey=True)
     for axes, recording in _panels(comparison, grid):
         x_m, y_m, met = recording.points.T
         dots = axes.scatter(x_m, y_m, 7, met, cmap="plasma_r", vmin=0, vmax=1, linewidths=0, rasterized=True)

@@ -28,7 +28,7 @@ def improve(problem: Problem, start: Ints, urgent: Ints, rng: np.random.Generato
     """Local search by moves, swaps and pushes (a device takes the place of another, which moves on).
 
     With up to FOCUS devices it ends where none of these helps. With more, each round looks at a part of
-    them, the `urgent` ones first, and there are as many rounds as parts.
+    them, the `urgent` ones first, for a fixed number of rounds.
     """
     station, devices = start.copy(), len(start)
     search = _Search(problem)
@@ -36,7 +36,8 @@ def improve(problem: Problem, start: Ints, urgent: Ints, rng: np.random.Generato
         while search.round(station, np.arange(devices)):
             pass
         return station
-    for _ in range(2 + devices // (2 * FOCUS)):
+    # A round's cost also grows with the fullest station. This keeps the whole linear in devices.
+    for _ in range(2 + devices // max(2 * FOCUS, np.bincount(station).max())):
         priority = rng.random(devices)
         priority[urgent] += 0.5
         moved = search.round(station, priority.argsort()[-FOCUS:])
@@ -55,7 +56,7 @@ class _Search:
         self._nobody = len(phy)
 
     def round(self, station: Ints, focus: Ints) -> list[int]:
-        """Makes the best changes that touch no station twice, and returns the devices that moved."""
+        """Makes the best changes that do not disturb one another, and returns the devices that moved."""
         count, home = len(focus), station[focus]
         gains = self._replacement_gains(station, focus)
         leave, replace, join = gains[:count, -1], gains[:count, :-1].T, gains[count:, :-1].T
@@ -75,12 +76,15 @@ class _Search:
 
         partner = change.argmax(axis=1)
         gain = change[rows, partner]
-        touched: set[int] = set()
-        moved = []
+        # Gains are exact for one change a station. On a very full one, each change is small beside the rest.
+        changes_left = (1 + np.bincount(station, minlength=join.shape[1]) // (FOCUS + 1)).tolist()
+        moved: list[int] = []
         for i in (-gain).argsort()[: np.count_nonzero(gain > MIN_GAIN)].tolist():
             j = partner[i]
-            if touched.isdisjoint(stations := (home[i], home[j], onward[i, j])):
-                touched.update(stations)
+            touched = {home[i], home[j], onward[i, j]}
+            if all(changes_left[at] for at in touched) and focus[i] not in moved and focus[j] not in moved:
+                for at in touched:
+                    changes_left[at] -= 1
                 station[focus[i]] = home[j]
                 station[focus[j]] = onward[i, j]
                 moved += [focus[i], focus[j]]
@@ -103,18 +107,20 @@ class _Search:
         at = np.append(station[focus], np.arange(stations))
         place = np.append(seat[focus], np.full(stations, seats - 1))
         newcomers = np.append(focus, self._nobody)
-        trials = self._tables[:, members[at], at[:, None]][:, :, None].repeat(count + 1, axis=2)
-        trials[:, np.arange(len(at)), :, place] = self._tables[:, newcomers, at[:, None]].swapaxes(0, 1)
+        trials = self._tables[:, members[at].T, at][..., None].repeat(count + 1, axis=3)
+        trials[:, place, np.arange(len(at))] = self._tables[:, newcomers, at[:, None]]
 
-        airtime, phy_mbps, kept = trials
-        mbps = _fill(_fill(airtime, 1.0) * phy_mbps, self._backhaul_mbps[at, None, None])
-        value: Floats = utility(mbps * kept).sum(axis=-1)
+        airtime, phy_mbps, kept = trials  # each [seat, place, newcomer]
+        mbps = _fill(_fill(airtime, 1.0) * phy_mbps, self._backhaul_mbps[at, None])
+        value: Floats = utility(mbps * kept).sum(axis=0)
         return value - value[count:, -1][at, None]
 
 
 def _fill(wanted: Floats, capacity: Floats | float) -> Floats:
-    """`sharing.fair_shares` for many groups of one size, each along the last axis."""
-    rising = np.sort(wanted, axis=-1)
-    offers = (capacity - rising.cumsum(axis=-1) + rising) / np.arange(wanted.shape[-1], 0, -1)
-    shares: Floats = np.minimum(wanted, offers.max(axis=-1, keepdims=True))
+    """`sharing.fair_shares` for many groups of one size, each along the first axis."""
+    level, left = np.zeros(wanted.shape[1:]), capacity
+    for waiting, want in zip(range(len(wanted), 0, -1), np.sort(wanted, axis=0), strict=True):
+        np.maximum(level, left / waiting, out=level)
+        left = left - want
+    shares: Floats = np.minimum(wanted, level)
     return shares

@@ -1,5 +1,6 @@
 import json
 import operator
+import os
 
 import pytest
 from distributed import LocalCluster
@@ -44,3 +45,8 @@ def test_results_before_a_failure_are_handed_over():
     with pytest.raises(ZeroDivisionError):
         sweep(operator.truediv, [(6, 2), (1, 0)], workers=1, on_result=done.__setitem__)
     assert done == {0: 3}
+
+
+def test_a_worker_that_dies_is_named():
+    with pytest.raises(UserError, match="worker process was killed"):
+        sweep(os._exit, [(1,), (1,)], workers=2)
