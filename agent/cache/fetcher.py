@@ -120,17 +120,20 @@ class Fetcher:
             await self._await_discovery()
             poll = await self._ask(name)
             known = bool(poll.answers)
+        if (
+            resource.self_checking
+            and self.origins.was_silent(resource.url)
+            and (head := _last(name, last, poll))
+        ):
+            return head, None
         try:
             response = await self._confirm(resource, by_head=known and not by_get)
         except Unreachable:
-            if not resource.self_checking:
-                raise
-            if poll:
+            if resource.self_checking and poll:
                 await poll.wait_for_all()
-                last = next((answer.key for answer in poll.answers.values() if answer.key), None)
-            if not last:
-                raise
-            return Head(key=last, alias=Alias(name, last)), None
+            if resource.self_checking and (head := _last(name, last, poll)):
+                return head, None
+            raise
         key = version_key(resource, response)
         unshared = validators.why_private(response.headers) or validators.why_unversioned(
             response.headers, time.time()
@@ -213,3 +216,10 @@ class Fetcher:
             empty = not download.done and not download.spool.checksums and download.is_shared
             if empty and (download.begun or sender) and self.downloads.get(key) in (None, download):
                 await download.drop_from_disk()
+
+
+def _last(name: str, own_key: str | None, poll: Poll | None) -> Head | None:
+    """The version of a URL that this device holds, or else a neighbour."""
+    told = (answer.key for answer in (poll.answers.values() if poll else ()) if answer.key)
+    key = own_key or next(told, None)
+    return Head(key=key, alias=Alias(name, key)) if key else None

@@ -18,6 +18,7 @@ from agent.cache.resource import FetchError, Resource, Unreachable, hash_of
 Response = aiohttp.ClientResponse
 
 _MAX_REDIRECTS = 10
+_SILENT_FOR_S = 30.0
 _GZIP_MARK = b"\x1f\x8b"
 _PASSED_WITH_ERRORS = ("WWW-Authenticate", "Retry-After", "X-Error-Code", "X-Error-Message", "X-Repo-Commit")
 
@@ -26,6 +27,7 @@ class Origins:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         self._proxies = getproxies_environment()
+        self._silent: tuple[str | None, float] = None, 0.0
         # Not trust_env, which would also send passwords from ~/.netrc: what they fetched would look public.
         async with aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=64),
@@ -38,6 +40,11 @@ class Origins:
             max_field_size=65_536,
         ) as self._session:
             yield
+
+    def was_silent(self, url: URL | None) -> bool:
+        """Whether its host has just let a request time out: whoever has a fallback need not wait again."""
+        host, since_s = self._silent
+        return url is not None and url.host == host and time.monotonic() - since_s < _SILENT_FOR_S
 
     async def send(
         self,
@@ -68,8 +75,11 @@ class Origins:
             cause = getattr(error.certificate_error, "verify_message", "")
             raise Unreachable(f"the certificate of {error.host} is not trusted: {cause}") from None
         except aiohttp.ClientConnectorError as error:
+            if isinstance(error, aiohttp.ClientConnectorDNSError):
+                self._silent = url.host, time.monotonic()
             raise Unreachable(f"cannot reach {error.host}: {error.strerror or 'no connection'}") from None
         except TimeoutError:
+            self._silent = url.host, time.monotonic()
             raise Unreachable(f"{url.host} did not answer in time", 504) from None
         except (aiohttp.ClientError, ValueError, OSError) as error:
             # The error's own text may quote the URL, with its secrets.

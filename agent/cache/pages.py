@@ -79,6 +79,8 @@ class Pages:
         known = None if resource.is_private else self._recent.get(name) or await self._load(name)
         if known and not refresh and time.monotonic() < known.fresh_until_s:
             return known
+        if known and self._origins.was_silent(resource.url):
+            return known
         try:
             page, is_private = await self._fetch(resource, method, follow, known, rewrite)
         except Unreachable:

@@ -2,22 +2,32 @@
 
 import socket
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import ifaddr
+
+from radio_backends.contract import Rat
+from radio_backends.netlink.hardware import identify
+from radio_backends.netlink.interfaces import Interface
 
 LOOPBACK = "127.0.0.1"
 _SIOCGIFFLAGS = 0x8913
 _UP_AND_BROADCAST = 0x1 | 0x2
 
 
-def shareable_addresses(chosen: Collection[str] | None, metered: Collection[str]) -> set[str]:
+def shareable_addresses(chosen: Collection[str] | None, metered: Mapping[str, bool]) -> set[str]:
     """IPv4 addresses of the chosen interfaces, or else of every LAN; never of a metered one."""
     found = {LOOPBACK}
     for adapter in ifaddr.get_adapters():
         interface = adapter.name.partition(":")[0]
-        if interface not in metered and (_is_lan(interface) if chosen is None else interface in chosen):
+        if (chosen is None and not _is_lan(interface)) or (chosen is not None and interface not in chosen):
+            continue
+        # A modem is metered from the moment that it has an address, before any route makes it a link.
+        is_metered = metered.get(interface)
+        if is_metered is None:
+            is_metered = identify(Interface(adapter.index or 0, interface)).rat is Rat.CELLULAR
+        if not is_metered:
             found.update(address.ip for address in adapter.ips if isinstance(address.ip, str))
     return found
 

@@ -47,8 +47,10 @@ class Group(Service):
         #: Set once members that were there before this one have had time to answer.
         self.settled = asyncio.Event()
         self._settings, self._device = settings, device
-        self._marked_metered = {name for name, link in links.items() if link.metered}
-        self._metered: set[str] | None = None
+        self._marked_metered = {
+            name: link.metered for name, link in links.items() if link.metered is not None
+        }
+        self._metered: dict[str, bool] | None = None
         self._wake = asyncio.Event()
         self._background = Background()
         self._mdns = Mdns(file.tag, self._add_lasting_lead, self._drop_lead)
@@ -92,14 +94,12 @@ class Group(Service):
             raise MemberError(f"{to.host} did not answer") from None
 
     def observe(self, sample: Sample, now_s: float) -> None:
-        metered = {link.interface for link in sample.links if link.metered and link.interface}
+        sampled = {link.interface: link.metered for link in sample.links if link.interface}
+        # A link that drops out of the sample may keep its address, and is no less metered for that.
+        metered = {name: True for name, was in (self._metered or {}).items() if was} | sampled
         if metered != self._metered:
-            # A link that drops out of the sample may keep its address, and is no less metered for that.
-            sampled = {link.interface for link in sample.links}
-            metered |= (self._metered or set()) - sampled
-            if metered != self._metered:
-                self._metered = metered
-                self._wake.set()
+            self._metered = metered
+            self._wake.set()
 
     def status(self) -> Mapping[str, Any]:
         return {"neighbours": len(self.members.present()), "port": self.channel.port}
@@ -127,7 +127,7 @@ class Group(Service):
                     await asyncio.wait_for(self._wake.wait(), next_turn_s - now_s + 0.01)
 
     def _shareable(self) -> set[str]:
-        return shareable_addresses(self._settings.interfaces, self._marked_metered | (self._metered or set()))
+        return shareable_addresses(self._settings.interfaces, (self._metered or {}) | self._marked_metered)
 
     async def _use(self, hosts: set[str]) -> None:
         before = set(self.channel.hosts)

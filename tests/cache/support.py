@@ -60,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
         if origin.down:
             self.close_connection = True
             return
-        origin.requests.append((self.command, self.path, self.headers))
+        origin.requests.append((self.command, self.path.partition("?")[0], self.headers))
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         file = origin.files.get(self.path.partition("?")[0], File(b"", status=404))
         file = file(self) if callable(file) else file

@@ -94,9 +94,8 @@ def _apply(name: str, tool: Tool, lines: str, local: str) -> None:
         return
     try:
         if f"//{local}/" not in (still := tool.ask(None)):
-            raise UserError(
-                f"{name} is held to {still} by a variable or a setting outside {path}; remove that first"
-            )
+            stronger = "a variable, a section for one command, or a default [[index]] of uv's"
+            raise UserError(f"{name} is held to {still} by {stronger}; make that a plain index-url in {path}")
     except UserError:
         edits.write(path, before)
         raise

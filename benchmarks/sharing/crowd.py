@@ -1,0 +1,86 @@
+"""One daemon with 100,000 items, among 49 members that run the same services in a single process."""
+
+import asyncio
+import hashlib
+import resource
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import uvloop
+
+from agent.cache.index import Index, Item
+from agent.cache.service import Cache
+from agent.cache.settings import CacheSettings
+from agent.cache.store import Store, index_path, store_folder
+from agent.group.file import GroupFile
+from agent.group.service import Group
+from benchmarks.sharing import speed
+from benchmarks.sharing.classroom import wait_for
+from benchmarks.sharing.mirror import UPSTREAMS
+from radio_backends.contract import Sample
+
+ITEMS, OTHERS = 100_000, 49
+
+
+def fill(state_dir):
+    store = Store(store_folder(state_dir))
+    for prefix in range(256):
+        store.path(f"{prefix:02x}").parent.mkdir(parents=True)
+    with closing(Index(index_path(store.folder).as_uri())) as index:
+        for number in range(ITEMS):
+            digest = hashlib.sha256(b"%d" % number).hexdigest()
+            index.add(Item(digest, digest, 10_000, time.time(), f"item{number}.whl", b"none"), None)
+            with store.path(digest).open("wb") as file:
+                file.truncate(10_000)
+
+
+def measure(figures, room, mirror, idle_s):
+    device, others = room.add_device(), room.add_device()
+    fill(device.folder / "state")
+    start_s = time.monotonic()
+    device.start(UPSTREAMS)
+    wait_for(lambda: device.ask()["items"] == ITEMS)
+    took_s, cpu_s = time.monotonic() - start_s, device.cpu_s()
+    figures.show(
+        f"start with {ITEMS:,} items, until it serves", took_s, "s", at_most=2, beside=f"{cpu_s:.1f} s of CPU"
+    )
+    others.host.start(sys.executable, "-m", __name__, others.folder, room.group_file, device.address)
+    wait_for(lambda: device.ask()["neighbours"] == OTHERS)
+
+    def traffic_bytes():
+        return sum(device.host.counted_bytes("lan0"))
+
+    def has_told_its_holdings():
+        before = traffic_bytes()
+        time.sleep(4)
+        return traffic_bytes() - before < 40_000
+
+    wait_for(has_told_its_holdings)
+    joined_bytes, cpu_s = traffic_bytes(), device.cpu_s()
+    time.sleep(idle_s)
+    rate, cpu_share = (traffic_bytes() - joined_bytes) / idle_s, (device.cpu_s() - cpu_s) / idle_s
+    beside = f"both ways, with headers; joining took {joined_bytes / 1e6:.1f} MB"
+    figures.show(f"idle traffic with {OTHERS + 1} members", rate, "B/s", at_most=1000, beside=beside)
+    figures.show("  the daemon's idle CPU", 100 * cpu_share, "% core")
+    speed.miss(figures, mirror, device, OTHERS + 1)
+    figures.show("  the daemon's peak memory", device.peak_resident_mb(), "MB")
+
+
+async def _members(folder, group_file, first):
+    async with asyncio.TaskGroup() as tasks:
+        for number in range(OTHERS):
+            listen = f"127.0.0.1:{20_000 + number}"
+            settings = CacheSettings(listen=listen, group_port=0, mdns=False, members=[f"{first}:7071"])
+            group = Group(GroupFile(group_file), settings, f"member{number}", {})
+            group.observe(Sample((), None), 0)
+            tasks.create_task(group.run())
+            cache = Cache(settings, folder / str(number), group)
+            tasks.create_task(cache.run())
+            await cache.answer({"action": "show"})
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    uvloop.run(_members(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]))

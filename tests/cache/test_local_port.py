@@ -1,0 +1,155 @@
+"""What the local port refuses, and how index pages are rewritten."""
+
+import json
+import re
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from yarl import URL
+
+from agent.cache import pages
+from agent.cache.adapters.simple_index import Links
+from agent.cache.resource import FetchError
+from tests.cache.support import File, Origin, sha
+
+DIGEST = sha(b"")
+LINKS = Links("/files", b"secret")
+PAGE = URL("https://index.invalid/simple/thing/")
+
+
+@pytest.fixture
+def a(device, origin):
+    return device(
+        alone=True,
+        upstreams={"apt": [origin.url], "pip": f"{origin.url}/simple", "huggingface": f"{origin.url}/hub"},
+    )
+
+
+def test_it_reaches_only_its_upstreams(a, origin):
+    with closing(Origin()) as other:
+        file = other.add("/f", b"content")
+        forged = Links("/pip/files", b"guess").rewrite(f'<a href="{file.url}">'.encode(), "text/html", PAGE)
+        for path in (file.url, forged.decode().split('"')[1], "/huggingface/../f", "/huggingface/%2e%2e/f"):
+            assert a.http(path).status == 403
+        assert a.http(other.url.removeprefix("http://"), "CONNECT").status == 403
+        for path in (
+            "/",
+            "/uv/simple/x/",
+            "/v2/x/manifests/y",
+            "/pip/simple/a/b",
+            "/huggingface@127.0.0.1/f",
+        ):
+            assert a.http(path).status == 404
+        assert a.http(f"{origin.url}/f", "POST").status == 405
+        assert other.requests == origin.requests == []
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"Origin": "null"},
+        {"Sec_Fetch_Site": "cross-site"},
+        {"User_Agent": "Mozilla/5.0"},
+        {"Host": "rebound.invalid"},
+    ],
+)
+def test_a_web_page_cannot_use_it(a, origin, header):
+    origin.add("/simple/thing/", b"")
+    assert (a.http("/pip/simple/thing/", **header).status, origin.requests) == (403, [])
+    assert a.http("/pip/simple/thing/").status == 200
+
+
+def test_a_page_is_reused_only_as_long_as_its_origin_allows(a, origin, monkeypatch):
+    def seen(**headers):
+        return a.http("/pip/simple/thing/", **headers).content
+
+    def publish(body, lifetime):
+        origin.add("/simple/thing/", body, headers={"Cache-Control": f"max-age={lifetime}"})
+
+    for body in (b"one", b"two"):
+        publish(body, 0)
+        assert seen() == seen() == body
+    publish(b"three", 600)
+    assert seen() == b"three"
+    publish(b"four", 600)
+    assert seen() == b"three"
+    monkeypatch.setattr(pages, "LONGEST_FRESH_S", 0)
+    assert seen(Cache_Control="no-cache") == b"four"
+    publish(b"five", 600)
+    assert seen() == b"five"
+
+
+def test_a_page_outlives_a_restart_but_not_one_that_needed_a_password(device, origin):
+    upstreams = {"pip": f"{origin.url}/simple"}
+    a = device("a", alone=True, upstreams=upstreams)
+    for name, headers in (("open", {}), ("closed", {"Authorization": "Basic dTpw"})):
+        origin.add(f"/simple/{name}/", b"page")
+        assert a.http(f"/pip/simple/{name}/", **headers).content == b"page"
+    origin.down = True
+    a = device("a", alone=True, upstreams=upstreams)
+    assert [a.http(f"/pip/simple/{name}/").status for name in ("open", "closed")] == [200, 502]
+
+
+def test_other_calls_to_the_hub_pass_through(a, origin):
+    origin.files["/hub/api/echo"] = lambda asked: File(asked.body)
+    with a.connect() as connection:
+        connection.request("POST", "/huggingface/api/echo?x=1", b"question")
+        assert connection.getresponse().read() == b"question"
+    assert a.ask("show")["unshared"][0]["name"] == "echo"
+
+
+@pytest.mark.parametrize(
+    ("page", "address", "digest"),
+    [
+        (f'<A data-x="a>b" HREF=../../f.whl#sha256={DIGEST.upper()}>', "https://index.invalid/f.whl", DIGEST),
+        ("<a\nhref = 'f%2B1.whl?a=1&amp;b=2#md5=00'>", f"{PAGE}f%2B1.whl?a=1&b=2", None),
+        (
+            '<base href="//other.invalid/x/"><a title=" href=no" href="a b.whl">',
+            "https://other.invalid/x/a%20b.whl",
+            None,
+        ),
+    ],
+)
+def test_links_as_indexes_write_them(page, address, digest):
+    link = re.search(r'href="/files/([^"#]*)', LINKS.rewrite(page.encode(), "text/html", PAGE).decode())[1]
+    url, found = LINKS.resolve(link)
+    assert (str(url), found) == (address, digest)
+    assert LINKS.resolve(f"{link}.metadata")[0].path == f"{url.path}.metadata"
+
+
+def test_a_json_page_keeps_all_but_its_links():
+    file = {"filename": "f.whl", "url": "f.whl", "hashes": {"sha256": DIGEST}, "yanked": "a ]} reason"}
+    page = {"files": [file, file], "meta": {"api-version": "1.1"}, "versions": ["1"]}
+    rewritten = json.loads(LINKS.rewrite(json.dumps(page).encode(), "application/json", PAGE))
+    for entry in rewritten["files"]:
+        assert LINKS.resolve(entry["url"].removeprefix("/files/")) == (PAGE / "f.whl", DIGEST)
+        entry["url"] = "f.whl"
+    assert rewritten == page
+
+
+PIECES = [
+    "<a ",
+    "href=",
+    '"',
+    "'",
+    ">",
+    "http://[",
+    "#sha256=",
+    "{",
+    "}",
+    '"files":',
+    "[",
+    "]",
+    "\xff",
+    "\\ud800",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from(["text/html", "application/json"]))
+def test_any_page_is_rewritten_or_refused(text, kind):
+    try:
+        assert isinstance(LINKS.rewrite(text.encode("latin-1"), kind, PAGE), bytes)
+    except FetchError as error:
+        assert "cannot be read" in str(error)
