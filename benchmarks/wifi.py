@@ -62,6 +62,11 @@ def own_roam(figures: Figures, got: Result) -> None:
     figures.show("roams back", got["undone"], at_most=0)
 
 
+def beacon(figures: Figures, got: Result) -> None:
+    figures.show("devices, of 1", got["devices"], at_least=1, at_most=1)
+    figures.show("backhaul use during a download", got["backhaul_use"], at_least=0.9)
+
+
 REPORTS = {
     "dead": ("The stronger access point's backhaul dies", bad_backhaul),
     "slow": ("The stronger access point's backhaul slows to 1 Mbit/s", bad_backhaul),
@@ -70,6 +75,7 @@ REPORTS = {
     "refused": ("A roam is refused", refusal),
     "wrong-key": ("A roam's handshake never ends", refusal),
     "own-roam": ("The supplicant roams by itself", own_roam),
+    "beacon": ("A beacon on an access point", beacon),
     "other-network": ("The backhaul dies; the way out is another saved network", bad_backhaul),
     "networkmanager": ("The backhaul dies, under NetworkManager", bad_backhaul),
     "networkmanager-other": ("The same, and the way out is another saved network", bad_backhaul),

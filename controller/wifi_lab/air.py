@@ -2,10 +2,10 @@
 
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
+from controller.lab.daemon import wait_for
 from controller.lab.hosts import Host, Lab, LabError, port, wire
 from controller.lab.uplinks import SITE, start_site
 from controller.wifi_lab.kernel import output_of
@@ -14,12 +14,9 @@ PASSPHRASE = "only in the lab"
 GATEWAY = "10.1.0.1"
 
 
-def wait_for(what: str, condition: Callable[[], object], patience_s: float = 120) -> None:
-    deadline_s = time.monotonic() + patience_s
-    while not condition():
-        if time.monotonic() > deadline_s:
-            raise LabError(f"gave up waiting for {what}")
-        time.sleep(0.2)
+def insist_on(what: str, condition: Callable[[], object]) -> None:
+    if not wait_for(condition, patience_s=120):
+        raise LabError(f"gave up waiting for {what}")
 
 
 class Air(Lab):
@@ -80,7 +77,7 @@ class AccessPoint:
             f"channel={channel}\nbss_load_update_period=10\n{protection}{more}\n",
         )
         self.host.start("hostapd", config, stdout=subprocess.DEVNULL)
-        wait_for("hostapd", lambda: "state=ENABLED" in self.ask("status"))
+        insist_on("hostapd", lambda: "state=ENABLED" in self.ask("status"))
         # The simulated air loses 50 dB between any two radios.
         self.host.run("iw", "dev", "wlan0", "set", "txpower", "fixed", power_dbm * 100)
 

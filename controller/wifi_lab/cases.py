@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,17 +11,19 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from agent.mqtt import topics
 from controller.lab.traffic import Download
-from controller.wifi_lab.air import PASSPHRASE, AccessPoint, Air, wait_for
+from controller.wifi_lab.air import PASSPHRASE, AccessPoint, Air, insist_on
 from controller.wifi_lab.devices import Device, NetworkManagerDevice
 from controller.wifi_lab.machine import RADIOS
+from radio_backends.load import StationLoad
 
 Result = dict[str, float]
 RESULT_MARK = "result: "
-BACKHAUL_MBPS = 8
+BACKHAUL_MBPS = 4
 #: After this the kernel has forgotten its last scan, so the agent has to find the other access point itself.
 SCAN_LIFETIME_S = 31
-WATCH_S = 60
+WATCH_S = 40
 
 
 def mbps_over(downloads: Sequence[Download], seconds: float) -> float:
@@ -67,8 +70,7 @@ def bad_backhaul(air: Air, mbps: float, kind: type[Device] = Device, other_ssid:
         alone_s = seconds_until_on(device, good, fault_s)
         strong.mend(BACKHAUL_MBPS)
         device.start_agent()
-        device.wait_for_agent()
-        time.sleep(10)
+        time.sleep(5)
         start = device.access_point()
         fault_s = spoil()
         agent_mbps = mbps_over([download], WATCH_S)
@@ -81,7 +83,7 @@ def bad_backhaul(air: Air, mbps: float, kind: type[Device] = Device, other_ssid:
         "later_roams": len(device.associations(fault_s)[1:]),
         "unsaved_tried": tried.count(stranger.bssid) + tried.count(twin.bssid),
         "profiles_changed": device.profiles() != profiles,
-        "roam_cost_s": device.status()["radio"]["wifi"]["wlan0"]["roam_cost_s"],
+        "roam_cost_s": device.agent.status()["radio"]["wifi"]["wlan0"]["roam_cost_s"],
     }
 
 
@@ -99,8 +101,6 @@ def crowd(air: Air) -> Result:
         alone_on_first = Counter(device.access_point() for device in devices)[first.bssid]
     for device in devices:
         device.start_agent()
-    for device in devices:
-        device.wait_for_agent()
     with ExitStack() as running:
         downloads = [running.enter_context(Download(device.host)) for device in devices]
         start_s, early_mbps = time.monotonic(), mbps_over(downloads, 20)
@@ -118,7 +118,7 @@ def crowd(air: Air) -> Result:
 
 def healthy(air: Air) -> Result:
     """A download on a line slow enough to make the agent look around."""
-    AccessPoint(air, 1, 2)
+    AccessPoint(air, 1, 1)
     device = Device(air, 1)
     with Download(device.host) as download:
         time.sleep(3)
@@ -126,14 +126,13 @@ def healthy(air: Air) -> Result:
         device.ask("scan")
         full_scan_stall_s = longest_stall_s(download, 15)
         device.start_agent()
-        device.wait_for_agent()
         start_s, agent_stall_s = time.monotonic(), longest_stall_s(download, 600)
     return {
         "alone_stall_s": alone_stall_s,
         "full_scan_stall_s": full_scan_stall_s,
         "agent_stall_s": agent_stall_s,
         "roams": len(device.attempts(start_s)),
-        "scans": device.status()["radio"]["wifi"]["wlan0"]["scans"],
+        "scans": device.agent.status()["radio"]["wifi"]["wlan0"]["scans"],
     }
 
 
@@ -154,9 +153,8 @@ def refusal(air: Air, passphrase: str = PASSPHRASE, more: str = "") -> Result:
         alone_s = max(absences_s(start_s), default=math.nan)
         start_s = time.monotonic()
         device.start_agent()
-        device.wait_for_agent()
         time.sleep(2 * WATCH_S)
-        wait_for("the last return", lambda: math.inf not in absences_s(start_s))
+        insist_on("the last return", lambda: math.inf not in absences_s(start_s))
     absences = absences_s(start_s)
     return {"alone_s": alone_s, "agent_s": max(absences, default=math.nan), "attempts": len(absences)}
 
@@ -167,12 +165,30 @@ def own_roam(air: Air) -> Result:
     device = Device(air, 1)
     other = AccessPoint(air, 6, BACKHAUL_MBPS)
     device.start_agent()
-    device.wait_for_agent()
     device.ask_for_roam(other)
-    wait_for("the agent to notice", lambda: device.status()["link"] == f"wlan0/{other.bssid}")
+    insist_on("the agent to notice", lambda: device.agent.status()["link"] == f"wlan0/{other.bssid}")
     noticed_s = time.monotonic() - device.associations()[-1][0]
     time.sleep(20)
+    print(device.agent.verb("doctor").stdout)
     return {"noticed_s": noticed_s, "undone": device.access_point() != other.bssid}
+
+
+def beacon(air: Air) -> Result:
+    """A bridged access point publishes its load while a download fills its backhaul."""
+    point = AccessPoint(air, 1, BACKHAUL_MBPS)
+    device = Device(air, 1)
+    config = air.write("mosquitto.conf", "user root\nlog_dest none\n")
+    point.host.start("mosquitto", "-c", config)
+    point.host.start(sys.executable, "-m", "controller", "beacon", "--backhaul-mbps", BACKHAUL_MBPS)
+
+    def heard(count: int) -> str:
+        words = ("mosquitto_sub", "-t", topics.load(point.bssid), "-C", count, "-W", 20)
+        return point.host.run(*words, check=False).stdout
+
+    insist_on("the beacon", lambda: heard(1))
+    with Download(device.host):
+        load = StationLoad.model_validate_json(heard(4).splitlines()[-1])
+    return {"devices": load.devices or 0, "backhaul_use": load.backhaul_use or 0}
 
 
 CASES: dict[str, Callable[[Air], Result]] = {
@@ -183,6 +199,7 @@ CASES: dict[str, Callable[[Air], Result]] = {
     "refused": partial(refusal, more="max_num_sta=0"),
     "wrong-key": partial(refusal, passphrase="another passphrase"),
     "own-roam": own_roam,
+    "beacon": beacon,
     "other-network": partial(bad_backhaul, mbps=0, other_ssid="annex"),
     "networkmanager": partial(bad_backhaul, mbps=0, kind=NetworkManagerDevice),
     "networkmanager-other": partial(bad_backhaul, mbps=0, kind=NetworkManagerDevice, other_ssid="annex"),
@@ -191,6 +208,10 @@ CASES: dict[str, Callable[[Air], Result]] = {
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         # The radios of the last case come back once its namespaces are gone.
-        wait_for("the radios", lambda: len(list(Path("/sys/class/ieee80211").iterdir())) == RADIOS)
+        insist_on("the radios", lambda: len(list(Path("/sys/class/ieee80211").iterdir())) == RADIOS)
         with Air() as case_air:
-            print(RESULT_MARK + json.dumps([name, CASES[name](case_air)]))
+            try:
+                print(RESULT_MARK + json.dumps([name, CASES[name](case_air)]))
+            finally:
+                for log in sorted(Path(tempfile.gettempdir()).glob("rat-lab-*/log")):
+                    print(log.read_text())

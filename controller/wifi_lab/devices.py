@@ -2,13 +2,10 @@
 
 import re
 import subprocess
-import sys
 import time
-from typing import Any
 
-from agent.control import NotRunning, ask
-from controller.lab.uplinks import PROBE_TARGET
-from controller.wifi_lab.air import GATEWAY, PASSPHRASE, AccessPoint, Air, wait_for
+from controller.lab.daemon import Daemon
+from controller.wifi_lab.air import GATEWAY, PASSPHRASE, AccessPoint, Air, insist_on
 
 BACKGROUND_SCAN = 'bgscan="simple:30:-70:86400"'  # as NetworkManager sets it
 
@@ -21,7 +18,7 @@ class Device:
         self.address = f"10.1.0.{10 + number}"
         self.log = air.folder / f"supplicant-{number}.log"
         self.start_supplicant(ssids)
-        wait_for("a first association", self.access_point)
+        insist_on("a first association", self.access_point)
 
     def start_supplicant(self, ssids: tuple[str, ...]) -> None:
         networks = (
@@ -40,20 +37,8 @@ class Device:
         )
 
     def start_agent(self) -> None:
-        name = self.host.name
-        settings = f'name = "{name}"\nstate_dir = "{name}"\n[probe]\ntargets = ["{PROBE_TARGET}"]\n'
-        self.config = self.air.write(f"{name}.toml", settings)
-        self.host.start(sys.executable, "-m", "agent", "run", "--steer", "--config", self.config)
-
-    def status(self) -> dict[str, Any]:
-        """The agent's; empty until it runs."""
-        try:
-            return ask(self.config, "status")
-        except NotRunning:
-            return {}
-
-    def wait_for_agent(self) -> None:
-        wait_for("the agent", lambda: "/" in (self.status().get("link") or ""), patience_s=600)
+        self.agent = Daemon(self.air, self.host).start()
+        insist_on("the agent to find its radio", lambda: "/" in (self.agent.status()["link"] or ""))
 
     def ask(self, *words: object) -> str:
         return self.host.run("wpa_cli", "-i", "wlan0", *words, check=False).stdout
@@ -64,7 +49,7 @@ class Device:
 
     def ask_for_roam(self, point: AccessPoint) -> None:
         self.scan(point)
-        wait_for("wpa_supplicant to take a roam", lambda: "OK" in self.ask("roam", point.bssid))
+        insist_on("wpa_supplicant to take a roam", lambda: "OK" in self.ask("roam", point.bssid))
 
     def profiles(self) -> list[str]:
         """The saved networks, and whether each is enabled."""
@@ -113,12 +98,12 @@ class NetworkManagerDevice(Device):
         self.host.run("mkdir", "/run/dbus")
         self.host.run("dbus-daemon", f"--config-file={bus}", "--fork")
         self.host.start("wpa_supplicant", "-u", "-t", "-f", self.log)
-        wait_for("wpa_supplicant", self.log.exists)
+        insist_on("wpa_supplicant", self.log.exists)
         # Without udev, NetworkManager takes on devices only if a read-only /sys tells it not to wait.
         self.host.run("mount", "-o", "remount,bind,ro", "/sys")
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.host.start("NetworkManager", "--no-daemon", "--config", config, **quiet)
-        wait_for("a route", lambda: GATEWAY in self.host.ip("route"))
+        insist_on("a route", lambda: GATEWAY in self.host.ip("route"))
 
     def profiles(self) -> list[str]:
         return sorted(path.read_text() for path in self._profiles.iterdir())

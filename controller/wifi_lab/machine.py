@@ -27,10 +27,17 @@ PROGRAMS = {
     "NetworkManager": "network-manager",
     "dbus-daemon": "dbus",
     "iw": "iw",
+    "mosquitto": "mosquitto",
+    "mosquitto_sub": "mosquitto-clients",
     "ip": "iproute2",
     "nft": "nftables",
 }
 RADIOS = 8
+# The second line only saves instructions, each of which is emulated.
+KERNEL_OPTIONS = (
+    "console=ttyS0 loglevel=1 panic=-1 "
+    "mitigations=off nokaslr cryptomgr.notests init_on_alloc=0 thash_entries=256 apparmor=0 nowatchdog"
+)
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 INIT = """#!/busybox sh
@@ -39,9 +46,11 @@ for module in {early_modules}; do /busybox insmod /early/$module; done
 {mounts}
 export PATH=/usr/sbin:/usr/bin HOME=/tmp PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
 mount -t proc proc /proc
+/busybox hostname lab
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 echo /modprobe > /proc/sys/kernel/modprobe
+/modprobe aesni_intel
 /modprobe mac80211_hwsim radios={radios}
 cd {checkout}
 {command} || true
@@ -71,10 +80,10 @@ def run_in_machine(module: str, *arguments: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
         disk = _ram_disk(Path(scratch), kernel, shares, [sys.executable, "-m", module, *arguments])
         words = ["qemu-system-x86_64", "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio"]
-        words += ["-accel", "tcg", "-cpu", "Westmere", "-smp", "1", "-m", "2048", "-no-reboot"]
+        words += ["-accel", "tcg", "-cpu", "Westmere", "-smp", "1", "-m", "1536", "-no-reboot"]
         words += ["-icount", "shift=0,sleep=off", "-rtc", "clock=vm"]
         words += ["-kernel", str(kernel.image), "-initrd", str(disk)]
-        words += ["-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off nokaslr cryptomgr.notests"]
+        words += ["-append", KERNEL_OPTIONS]
         for number, source in enumerate(shares.values()):
             folder = str(source).replace(",", ",,")
             access = "security_model=none,readonly=on,multidevs=remap"

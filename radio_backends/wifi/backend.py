@@ -1,6 +1,7 @@
 """Turns the link of each Wi-Fi interface into one link for each access point of a saved network."""
 
 import asyncio
+import math
 import socket
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, suppress
@@ -11,6 +12,7 @@ from radio_backends.contract import Backend, Health, Link, Rat, Sample
 from radio_backends.errors import BackendError
 from radio_backends.system_bus import SystemBus
 from radio_backends.wifi.constants import Iftype
+from radio_backends.wifi.gateway import ask_for_gateway_again
 from radio_backends.wifi.links import Costs, joined_link, rival_link
 from radio_backends.wifi.neighbourhood import Rival
 from radio_backends.wifi.nl80211 import Nl80211, parse_event
@@ -18,7 +20,8 @@ from radio_backends.wifi.radio import Radio
 from radio_backends.wifi.scanning import Need, need_of
 from radio_backends.wrapper import Wrapper, pause
 
-VERDICT_POLL_S = 0.025
+SETTLE_S = 2.0  # throughput is measured over this long, so until then it is partly the old access point's
+VERDICT_POLL_S = 0.04
 VERDICT_PATIENCE_S = 1.0
 ADDRESS_PATIENCE_S = 6.0  # another network's DHCP
 REPLUGGED_S = 30.0
@@ -37,6 +40,8 @@ class _Attachment:
     radio: Radio
     costs: Costs = field(default_factory=Costs)
     probed_bssid: str | None = None  # the access point that the prober's figures are about
+    moved_s: float = -math.inf
+    gateway: str = ""
     hotspot: bool = False
 
 
@@ -72,17 +77,21 @@ class WifiBackend(Wrapper):
         radio = attachment.radio
         if not (point := radio.current):
             return [probed]
+        attachment.gateway = str(probed.details.get("gateway", ""))
         moved = attachment.probed_bssid not in (None, point.bssid)
         self._follow(attachment)
-        if moved:  # by the supplicant's or the firmware's own choice: nothing measured belongs to this one
+        if moved:  # by the supplicant's or the firmware's own choice, so the verdict is the old one's
+            attachment.moved_s = now_s
+            ask_for_gateway_again(radio.index, attachment.gateway)
             self._prober.recheck(radio.name)
-            probed = replace(probed, throughput_mbps=None, capacity_mbps=None, rtt_ms=None, loss=None)
+            probed = replace(probed, rtt_ms=None, loss=None)
             if probed.health is not Health.BARRED:
                 probed = replace(probed, health=Health.UP, problem=None)
-        joined = joined_link(radio, point, probed, now_s)
+        settled = now_s - attachment.moved_s >= SETTLE_S
+        joined = joined_link(radio, point, probed, now_s, settled=settled)
         radio.around.note(point, joined, now_s)
         backlogged = sample.backlogged and sample.active == probed.name
-        radio.want(need_of(joined, backlogged) if self.steers else Need.NONE)
+        radio.want(need_of(joined, backlogged) if self.steers and settled else Need.NONE)
         links, self._offered[joined.name] = [joined], (radio.name, None)
         for rival in radio.rivals():
             links.append(rival_link(radio, rival, joined, attachment.costs, now_s))
@@ -112,28 +121,31 @@ class WifiBackend(Wrapper):
         try:
             await radio.prepare(rival)
             start_s = self.now_s()
-            with self._prober.roaming(radio.name):
-                await radio.roam(rival, attachment.costs.roam_s)
+            try:
+                with self._prober.roaming(radio.name):
+                    await radio.roam(rival, attachment.costs.roam_s)
+            finally:
+                attachment.moved_s = self.now_s()
+                ask_for_gateway_again(radio.index, attachment.gateway)
+                self._follow(attachment)
         except OSError as error:
             raise BackendError(f"{radio.name}: {error.strerror}") from error
-        finally:
-            self._follow(attachment)
-            self.changed.set()
         verdict = await self._verdict(
-            radio.name, VERDICT_PATIENCE_S if rival.network.current else ADDRESS_PATIENCE_S
+            attachment, VERDICT_PATIENCE_S if rival.network.current else ADDRESS_PATIENCE_S
         )
         if verdict and verdict.rtt_ms is not None:
             attachment.costs.note(rival, self.now_s() - start_s)
         return verdict
 
-    async def _verdict(self, interface: str, patience_s: float) -> Link | None:
+    async def _verdict(self, attachment: _Attachment, patience_s: float) -> Link | None:
         """The interface's link, as soon as a probe has come back through the new access point."""
         deadline_s = self.now_s() + patience_s
         while True:
-            link = (await self.inner.sample()).link(interface)
+            await asyncio.sleep(VERDICT_POLL_S)
+            link = (await self.inner.sample()).link(attachment.radio.name)
             if (link and link.health > Health.DOWN and link.rtt_ms is not None) or self.now_s() > deadline_s:
                 return link
-            await asyncio.sleep(VERDICT_POLL_S)
+            ask_for_gateway_again(attachment.radio.index, attachment.gateway)
 
     def status(self) -> Mapping[str, object]:
         radios = {

@@ -11,6 +11,7 @@ class Cmd(IntEnum):
     NEW_SCAN_RESULTS = 34
     SCAN_ABORTED = 35
     GET_SURVEY = 50
+    ABORT_SCAN = 114
 
 
 class Attr(IntEnum):

@@ -34,8 +34,11 @@ def link_name(radio: Radio, point: AccessPoint) -> str:
     return f"{radio.name}/{point.bssid}"
 
 
-def joined_link(radio: Radio, point: AccessPoint, probed: Link, now_s: float) -> Link:
-    """The interface's own link, under the name of the access point that it uses."""
+def joined_link(radio: Radio, point: AccessPoint, probed: Link, now_s: float, *, settled: bool) -> Link:
+    """The interface's own link, under the name of the access point that it uses.
+
+    Until it has `settled` after a move, its traffic is partly another's, and its bit rate a handshake's.
+    """
     peer, noise_dbm = radio.peer, radio.survey.noise_dbm if radio.survey else None
     signal_dbm = (peer.signal_dbm if peer else None) or point.signal_dbm
     figures = {
@@ -43,6 +46,8 @@ def joined_link(radio: Radio, point: AccessPoint, probed: Link, now_s: float) ->
         "rx_mbps": peer.rx_mbps if peer else None,
         "retry_share": radio.retry_share,
     }
+    # The last frame in one direction may have been a broadcast, at the lowest rate.
+    measured_mbps = max(figures["tx_mbps"] or 0, figures["rx_mbps"] or 0)
     return replace(
         probed,
         name=link_name(radio, point),
@@ -52,8 +57,9 @@ def joined_link(radio: Radio, point: AccessPoint, probed: Link, now_s: float) ->
         load=_load(point, now_s - radio.current_heard_s, radio.airtime),
         signal_dbm=signal_dbm,
         sinr_db=signal_dbm - noise_dbm if signal_dbm and noise_dbm else None,
-        # An idle link's last frame went at the lowest rate, in one direction or both.
-        phy_mbps=max(figures["tx_mbps"] or 0, figures["rx_mbps"] or 0) or _guess_mbps(point, signal_dbm),
+        throughput_mbps=probed.throughput_mbps if settled else None,
+        capacity_mbps=probed.capacity_mbps if settled else None,
+        phy_mbps=(settled and measured_mbps) or _guess_mbps(point, signal_dbm),
         details={
             **probed.details,
             **_details(point),

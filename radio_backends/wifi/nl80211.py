@@ -133,6 +133,11 @@ class Nl80211:
         with self._turn:
             self._kernel.ask(self._family, _request(Cmd.TRIGGER_SCAN, {Attr.IFINDEX: u32(index), **wanted}))
 
+    def abort_scan(self, index: int) -> None:
+        """Raises `OSError` if none is running."""
+        with self._turn:
+            self._kernel.ask(self._family, _request(Cmd.ABORT_SCAN, {Attr.IFINDEX: u32(index)}))
+
     def listen(self) -> socket.socket:
         """A socket that hears of scans and associations, for `parse_event`."""
         events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, NETLINK_GENERIC)

@@ -21,6 +21,7 @@ READ_S, SURVEY_S, NETWORKS_S = 1.0, 5.0, 60.0
 BETWEEN_SCANS_S = 0.25  # back on its own channel, the radio catches up
 SCAN_PATIENCE_S = 1.0
 JUST_HEARD_S = 2.0
+FADED_DB = 10
 
 
 class Radio:
@@ -91,11 +92,17 @@ class Radio:
     async def prepare(self, rival: Rival) -> None:
         """Makes sure that the access point is still there, before the old one is given up for it."""
         point = rival.heard.point
-        if time.monotonic() - rival.heard.at_s > JUST_HEARD_S:
-            async with self._turn:
+        async with self._turn:
+            self._scan_ended.clear()
+            with suppress(OSError):  # wpa_supplicant would wait for the end of a full scan
+                await asyncio.to_thread(self._kernel.abort_scan, self.index)
+                await asyncio.wait_for(self._scan_ended.wait(), SCAN_PATIENCE_S)
+            if time.monotonic() - rival.heard.at_s > JUST_HEARD_S:
                 await self._scan((point.mhz,))
-        if point.bssid not in self.around.heard:
+        if not (heard := self.around.heard.get(point.bssid)):
             raise BackendError(f"{point.bssid} is out of reach")
+        if (point.signal_dbm or 0) - (heard.point.signal_dbm or 0) > FADED_DB:
+            raise BackendError(f"{point.bssid} has faded since it was chosen")
 
     async def roam(self, rival: Rival, usual_cost_s: float) -> None:
         async with self._turn:

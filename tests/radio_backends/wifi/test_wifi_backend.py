@@ -61,6 +61,9 @@ class World:
             + pack_attributes({Attr.IFINDEX: u32(2)})
         )
 
+    def abort_scan(self, index):
+        raise FileNotFoundError
+
     def listen(self):
         return self.listener
 
@@ -134,6 +137,7 @@ async def test_a_dead_access_point_is_left_and_remembered(backend, world, inner)
     assert (sample.active, inner.rechecked) == (f"wlan0/{NEAR}", ["wlan0"])
     assert (left.health, left.problem) == (Health.DOWN, "when last used: no answer")
     assert left.switch_cost_s != guess_s
+    assert sample.links[0].throughput_mbps is None  # it would still be the old access point's
 
 
 @pytest.mark.parametrize("answer", ["refuse", "never finish"])
@@ -156,11 +160,12 @@ async def test_traffic_stays_on_a_working_link_until_the_new_access_point_works(
     assert inner.active == "eth0"
 
 
-async def test_the_old_access_point_is_kept_if_the_new_one_has_gone(backend, world, monkeypatch):
+@pytest.mark.parametrize(("now", "cause"), [([], "out of reach"), ([-80], "faded")])
+async def test_the_old_access_point_is_kept_if_the_new_one_has_gone(backend, world, monkeypatch, now, cause):
     await sample_when(backend, on(HOME))
     monkeypatch.setattr(radio, "JUST_HEARD_S", 0)
-    world.air = world.air[:1]
-    with pytest.raises(BackendError, match="out of reach"):
+    world.air = [world.air[0], *(replace(world.air[1], signal_dbm=dbm) for dbm in now)]
+    with pytest.raises(BackendError, match=cause):
         await backend.select(f"wlan0/{NEAR}")
     assert not any(command.startswith("ROAM") for command in world.commands)
 
@@ -172,8 +177,9 @@ async def test_a_roam_by_the_firmware_credits_neither_access_point_with_the_mixe
     inner.backlogged, world.bssid = True, NEAR
     first = await sample_when(backend, on(NEAR))
     assert (first.links[0].throughput_mbps, first.backlogged, inner.rechecked) == (None, False, ["wlan0"])
-    second = await backend.sample()
-    assert (second.links[0].network, second.links[0].throughput_mbps) == (f"wifi:{NEAR}", 20)
+    assert (await backend.sample()).links[0].throughput_mbps is None
+    later = await sample_when(backend, lambda sample: sample.backlogged)
+    assert (later.links[0].network, later.links[0].throughput_mbps) == (f"wifi:{NEAR}", 20)
 
 
 async def test_scans_wait_for_trouble_and_stop_at_a_find(backend, world, inner):
