@@ -16,6 +16,14 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Both need root, for network namespaces. DATA is a folder of real traces; see docs/benchmarks/README.md.
+.PHONY: bench chaos
+bench: .venv/dev.stamp .venv/bench.stamp
+	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
+
+chaos: .venv/run.stamp
+	$(BIN)/python -m benchmarks.chaos
+
 .PHONY: wifi-lab
 wifi-lab: .venv/run.stamp
 	$(BIN)/python -m benchmarks.wifi --full

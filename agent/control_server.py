@@ -1,4 +1,4 @@
-"""The daemon's side of the control socket, and the locks that keep a second daemon out."""
+"""The daemon's side of the control socket, and the lock that keeps a second daemon out."""
 
 import asyncio
 import fcntl
@@ -8,11 +8,10 @@ import shutil
 import socket
 import stat
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from agent.config import Config
 from agent.control import SOCKET_NAME, socket_address
 from agent.errors import UserError
 
@@ -23,27 +22,20 @@ Answer = Callable[[Mapping[str, Any]], Awaitable[Mapping[str, Any]]]
 
 
 @contextmanager
-def sole_daemon(config: Config) -> Iterator[None]:
-    """The kernel holds both locks, so they end with the process however it ends."""
-    config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with ExitStack() as held:
-        folder = os.open(config.state_dir, os.O_RDONLY)
-        held.callback(os.close, folder)
+def sole_daemon(state_dir: Path) -> Iterator[None]:
+    """The kernel holds the lock, so it ends with the process however that ends."""
+    state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = os.open(state_dir, os.O_RDONLY)
+    try:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UserError(
-                f"an agent is already running in {config.state_dir}; stop it, or use another state_dir"
+                f"an agent is already running in {state_dir}; stop it, or use another state_dir"
             ) from None
-        if config.backend == "netlink" and config.steer:
-            try:
-                # Abstract names belong to a network namespace, as its routes do.
-                held.enter_context(socket.socket(socket.AF_UNIX)).bind("\0rat-agent-steering")
-            except OSError:
-                raise UserError(
-                    "an agent is already running and steering this machine; stop it first"
-                ) from None
         yield
+    finally:
+        os.close(folder)
 
 
 @asynccontextmanager

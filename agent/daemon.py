@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 
 from agent.config import Config
 from agent.console import USER_ERRORS
@@ -11,6 +12,7 @@ from agent.control_server import control_socket, sole_daemon
 from agent.device import Device, new_selector
 from agent.running import first_to_end
 from agent.state import learned_file, restore_learned
+from agent.storage import is_disk_fault
 
 log = logging.getLogger(__name__)
 
@@ -38,19 +40,27 @@ class Daemon:
         """Run until there is another config, and return that."""
         selector = new_selector(config)
         selector.pin(self._pinned)
-        with sole_daemon(config):
+        async with AsyncExitStack() as stack:
+            stack.enter_context(sole_daemon(config.state_dir))
             path = learned_file(config.state_dir, config.backend, config.selection.policy)
             restore_learned(path, selector)
             device = Device(config, selector, path)
-            async with control_socket(config.state_dir, config.control_group, device.answer):
-                mode = "steering" if device.parts.backend.steers else "only watching (--steer lets it act)"
-                log.info(
-                    "%s: %s links, policy %s, %s", config.name, config.backend, config.selection.policy, mode
+            try:
+                await stack.enter_async_context(
+                    control_socket(config.state_dir, config.control_group, device.answer)
                 )
-                try:
-                    return await first_to_end(self._next_config(config), device.run())
-                finally:
-                    self._pinned = selector.pinned
+            except OSError as error:
+                if not is_disk_fault(error):
+                    raise
+                log.warning("%s: %s; going on, but 'status' will not work", config.state_dir, error.strerror)
+            mode = "steering" if device.parts.backend.steers else "only watching (--steer lets it act)"
+            log.info(
+                "%s: %s links, policy %s, %s", config.name, config.backend, config.selection.policy, mode
+            )
+            try:
+                return await first_to_end(self._next_config(config), device.run())
+            finally:
+                self._pinned = selector.pinned
 
     async def _next_config(self, current: Config) -> Config:
         while True:

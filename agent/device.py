@@ -19,6 +19,7 @@ from agent.selection.device import DeviceSelector
 from agent.service import Service
 from agent.state import StateKeeper
 from agent.status import status_of
+from agent.storage import is_disk_fault
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,13 @@ class Device:
         raise UserError(f"the running agent has no {verb!r}; turn it on in its config")
 
     def _pin(self, link: object) -> Mapping[str, Any]:
-        names = [known.name for known in self.loop.sample.links]
+        links = self.loop.sample.links
+        names = [known.name for known in links]
+        # A Wi-Fi interface has a link per access point; its name stands for the one that it has joined.
+        if link not in names and (on_it := [known for known in links if link and known.interface == link]):
+            link = max(
+                on_it, key=lambda known: (known.name == self.loop.sample.active, known.rtt_ms is not None)
+            ).name
         if link is not None and link not in names:
             raise UserError(f"there is no link {link!r}; the links are: {', '.join(names) or 'none yet'}")
         self.selector.pin(None if link is None else str(link))
@@ -79,7 +86,7 @@ class Device:
                 error = _first_error(raised)
                 expected = isinstance(error, USER_ERRORS)
                 honour_cancellation()
-                if expected and self.uptime_s < STARTING_S:
+                if expected and self.uptime_s < STARTING_S and not is_disk_fault(error):
                     raise error from None
                 log.error(
                     "%s failed (%s): again in %.0f s", service.name, error, wait_s, exc_info=not expected

@@ -1,5 +1,6 @@
 """Files that survive a crash: written whole or not at all, and never overwritten when damaged."""
 
+import errno
 import itertools
 import logging
 import os
@@ -22,3 +23,8 @@ def set_aside(path: Path, cause: object) -> None:
     names = (path.with_name(f"{path.name}.damaged-{number}") for number in itertools.count(1))
     kept = path.rename(next(name for name in names if not name.exists()))
     log.warning("%s is damaged (%s): kept as %s, starting afresh", path, cause, kept.name)
+
+
+def is_disk_fault(error: BaseException) -> bool:
+    """A full or failing disk, which is no reason to leave a device on a dead link."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)

@@ -1,0 +1,1 @@
+"""Random faults in real daemons, and what must hold all the same."""
