@@ -1,23 +1,34 @@
 """One device's placement: admission, eviction, hand-off, prefetch and lookup."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
+from agent.placement.admission import victims_for
+from agent.placement.allowance import HAND_OFFS, RELAYS, Allowance
 from agent.placement.decision import Decision, HandOff
 from agent.placement.gossip import Gossip, Mail
-from agent.placement.messages import CERTAIN, MAX_WANTED, decode, key_of
+from agent.placement.messages import decode, key_of
 from agent.placement.neighbours import Neighbour, Neighbours
+from agent.placement.prefetch import Prefetch
+from agent.placement.prices import quote
+from agent.placement.recency import Recency
+from agent.placement.request_log import RequestLog
 from agent.placement.settings import PlacementSettings
 from agent.placement.shelf import Shelf
-from agent.placement.worth import Matrix
-from models.demand.features import History
+from agent.placement.worth import Matrix, Neighbourhood
+from models.demand.history import OWN, History, mark
 from models.demand.model import Predictor
 
 _REQUESTS_PER_REVIEW = 32
-_REQUESTS_PER_QUESTION = 4
+_REQUESTS_PER_QUESTION = 8
 _PREFETCH_CANDIDATES = 128
+_MIN_HORIZON = 16
+# Above any demand, and within what a price can say.
+_PROTECTED_WORTH = 1e15
 
 
 class Placement:
+    """Every decision is entered in its books at once. What cannot be carried out is undone by `forget`."""
+
     def __init__(
         self,
         name: str,
@@ -28,15 +39,18 @@ class Placement:
     ) -> None:
         self._model = model
         self._settings = settings or PlacementSettings()
-        self._shelf = Shelf(capacity_bytes)
-        self._history = History()
-        self._neighbours = Neighbours()
         tag = key_of(f"{name} {now_s}")
-        self._gossip = Gossip(tag, self._shelf.sizes, self._neighbours, self._history, self._settings, now_s)
-        self._requests = self._asked_at = 0
-        self._prefetch_bytes = 0.0
-        self._wanted: tuple[int, ...] = ()
-        self._copies: list[HandOff] = []
+        self._shelf = Shelf(capacity_bytes)
+        self._recency = Recency(capacity_bytes)
+        self._prefetch = Prefetch(self._settings.prefetch_share, capacity_bytes)
+        self._history = History()
+        self._requests = RequestLog(tag, self._history)
+        self._neighbours = Neighbours(tag)
+        self._neighbourhood = Neighbourhood(self._neighbours, {})
+        self._allowance = Allowance(self._settings, now_s)
+        self._gossip = Gossip(tag, self._neighbours, self._requests, self._allowance)
+        self._gossip.prices = quote(capacity_bytes, capacity_bytes, ())
+        self._asked_at = self._surveyed_at = 0
 
     @property
     def held(self) -> Mapping[str, int]:
@@ -44,65 +58,48 @@ class Placement:
 
     @property
     def used_bytes(self) -> int:
-        return self._shelf.used_bytes
+        return self._shelf.capacity_bytes - self._shelf.free_bytes
 
     def holds(self, item: str) -> bool:
         return item in self._shelf.sizes
 
     def restore(self, items: Iterable[tuple[str, int]], requests: Iterable[str] = ()) -> list[str]:
-        """Takes up what was held and requested before a restart, oldest first. Returns what no longer fits."""
-        shelf, surplus = self._shelf, []
-        for item, size_bytes in items:
-            if item not in shelf.sizes:
-                shelf.add(item, size_bytes)
-        for item in list(shelf.sizes):
-            if shelf.used_bytes <= shelf.capacity_bytes:
-                break
-            shelf.remove(item)
-            surplus.append(item)
+        """Takes up what was held and requested before a restart, oldest first. Returns what does not fit."""
+        surplus = self._shelf.restore(items)
+        self._gossip.note_restored([*map(key_of, self.held)])
         for item in requests:
-            self._history.note_own(
-                key_of(item), shelf.sizes.get(item, shelf.used_bytes // (len(shelf.sizes) or 1))
-            )
-        for neighbour in self._neighbours.known.values():
-            neighbour.told = None
+            self._history.note([mark(key_of(item), self.held.get(item, 0))], [OWN])
         return surplus
 
     def request(self, item: str, size_bytes: int, now_s: float) -> None:
+        """Once for each request by this device, hit or miss, and before the item is offered."""
         key = key_of(item)
-        self._history.note_own(key, size_bytes)
-        self._gossip.note_request(key, size_bytes)
-        self._neighbours.count_contacts()
-        earned = self._settings.prefetch_share * size_bytes
-        self._prefetch_bytes = min(self._prefetch_bytes + earned, self._shelf.capacity_bytes)
-        self._requests += 1
-        if self._requests % _REQUESTS_PER_REVIEW == 0:
+        self._requests.add_own(mark(key, size_bytes))
+        self._recency.note(key, size_bytes, self._neighbours.note_request(key) or self.holds(item))
+        self._allowance.earn_by_request(size_bytes)
+        self._prefetch.earn(size_bytes)
+        made = self._requests.own.end
+        if made % _REQUESTS_PER_REVIEW == 0:
             self._neighbours.count_chances(_REQUESTS_PER_REVIEW)
             self._gossip.review_reach()
-        if self._requests - self._asked_at >= _REQUESTS_PER_QUESTION and self._neighbours.present:
-            present = list(self._neighbours.present.values())
-            self._ask(present[self._requests // _REQUESTS_PER_QUESTION % len(present)])
+        if made - self._asked_at >= _REQUESTS_PER_QUESTION and (present := self._neighbours.present):
+            self._ask(list(present.values())[made // _REQUESTS_PER_QUESTION % len(present)])
 
     def holders(self, item: str) -> list[str]:
-        key = key_of(item)
-        return [name for name, neighbour in self._neighbours.present.items() if key in neighbour.holdings]
+        """The present neighbours that last said they hold it."""
+        return [holder.name for holder in self._neighbours.holders(key_of(item))]
 
-    def relays(self) -> list[str]:
-        """Neighbours that between them reach every device two hops away."""
-        if not self._settings.two_hop:
-            return []
-        present = self._neighbours.present
-        covered = {self._gossip.tag, *(neighbour.tag for neighbour in present.values())}
-        relays = []
-        for name, neighbour in present.items():
-            if not covered.issuperset(neighbour.reach):
-                covered.update(tag for tag, chance in neighbour.reach.items() if chance > CERTAIN // 2)
-                relays.append(name)
-        return relays
+    def relays(self) -> Iterator[str]:
+        """Neighbours to ask whether theirs hold an item. Each that is taken is paid for as a question."""
+        for name in self._neighbours.relays() if self._settings.two_hop else ():
+            if self._allowance.allows(RELAYS):
+                self._allowance.pay_for_question()
+                yield name
 
     def missing(self, neighbour: str, item: str) -> None:
-        if neighbour in self._neighbours.known:
-            self._neighbours.known[neighbour].holdings.change((), (key_of(item),))
+        """The neighbour was asked for the item in vain."""
+        self._allowance.pay_for_question()
+        self._strike_off(neighbour, item)
 
     def forget(self, item: str) -> None:
         if self.holds(item):
@@ -113,120 +110,126 @@ class Placement:
         return self._admit(item, size_bytes, self._settings.hand_off)
 
     def offer_hand_off(self, item: str, size_bytes: int, sender: str, now_s: float) -> Decision:
-        if self.holds(item):
+        """What makes room for a hand-off is not handed on, or items could go round for ever."""
+        is_copy = key_of(item) in self._prefetch.wanted
+        if self.holds(item) or (is_copy and size_bytes > self._prefetch.budget_bytes):
             return Decision(False, [], [])
-        if key_of(item) not in self._wanted:
-            self.missing(sender, item)
-            return self._admit(item, size_bytes, hand_off=False)
-        if size_bytes > self._prefetch_bytes:
-            return Decision(False, [], [])
+        if not is_copy:
+            self._strike_off(sender, item)
         decision = self._admit(item, size_bytes, hand_off=False)
-        self._prefetch_bytes -= size_bytes * decision.keep
+        if is_copy and decision.keep:
+            self._prefetch.budget_bytes -= size_bytes
         return decision
 
     def copies(self) -> list[HandOff]:
-        copies, self._copies = self._copies, []
-        return [copy for copy in copies if self.holds(copy.item)]
+        """Items that neighbours asked for. They are pushed like hand-offs, but stay here too."""
+        copies = [copy for copy in self._prefetch.take_promised() if self.holds(copy.item)]
+        for _ in copies:
+            self._allowance.pay_for_question()
+        return copies
 
     def meet(self, neighbour: str, now_s: float) -> None:
         met = self._neighbours.meet(neighbour)
-        if met and self._requests - self._asked_at >= _REQUESTS_PER_QUESTION:
+        if met and self._requests.own.end - self._asked_at >= _REQUESTS_PER_QUESTION:
             self._ask(met)
 
     def leave(self, neighbour: str, now_s: float) -> None:
-        if gone := self._neighbours.present.pop(neighbour, None):
+        if gone := self._neighbours.leave(neighbour):
             self._gossip.leave(gone)
 
     def outgoing(self, now_s: float) -> Mail:
-        return self._gossip.outgoing(now_s)
+        self._allowance.earn_by_time(now_s)
+        return self._gossip.outgoing()
 
     def receive(self, neighbour: str, payload: bytes, now_s: float) -> None:
         news = decode(payload)
         if sender := self._neighbours.present.get(neighbour) or self._neighbours.meet(neighbour):
             self._gossip.receive(sender, news)
             if news.wanted:
-                wanted = set(news.wanted)
-                copies = [
-                    HandOff(item, size, neighbour)
-                    for item, size in self.held.items()
-                    if key_of(item) in wanted
-                ]
-                self._copies = [*self._copies, *copies][-4 * MAX_WANTED :]
+                self._prefetch.promise(neighbour, news.wanted, reversed(self._shelf.sizes.items()))
 
-    def _worth(self, keys: list[int], sizes_bytes: list[int] | None) -> Matrix:
-        if self._neighbours.stale:
-            self._neighbours.survey(self._gossip.requests.activity())
-        horizon = max(30, self._settings.horizon * len(self.held) * (1 + len(self._neighbours.order)))
-        demand = self._model.predict(self._history.features(keys, sizes_bytes, horizon))
-        return self._neighbours.worth(keys, demand)
+    def _strike_off(self, neighbour: str, item: str) -> None:
+        if neighbour in self._neighbours.known:
+            self._neighbours.known[neighbour].holdings.change((), (key_of(item),))
+
+    def _worth(self, keys: list[int]) -> Matrix:
+        made = self._requests.own.end
+        patience = 0 if self._gossip.surroundings_changed else _REQUESTS_PER_REVIEW
+        if made - self._surveyed_at >= min(patience, made // 2):
+            self._neighbourhood = Neighbourhood(self._neighbours, self._requests.activity())
+            self._surveyed_at, self._gossip.surroundings_changed = made, False
+        devices = 1 + len(self._neighbourhood.members)
+        horizon = max(_MIN_HORIZON, self._settings.horizon_per_item * len(self.held) * devices)
+        return self._neighbourhood.worth(keys, self._model.predict(self._history.features(keys, horizon)))
 
     def _admit(self, item: str, size_bytes: int, hand_off: bool) -> Decision:
         shelf = self._shelf
-        if self.held.get(item) == size_bytes:
+        if shelf.sizes.get(item) == size_bytes:
             return Decision(True, [], [])
         self.forget(item)
-        needed_bytes = shelf.used_bytes + size_bytes - shelf.capacity_bytes
+        needed_bytes = size_bytes - shelf.free_bytes
         if needed_bytes <= 0:
             self._hold(item, size_bytes)
             return Decision(True, [], [])
-        fits = size_bytes <= shelf.capacity_bytes
-        items = shelf.candidates(needed_bytes) if fits else []
-        sizes = [*map(shelf.sizes.__getitem__, items), size_bytes]
-        items.append(item)
-        worth = self._worth([*map(key_of, items)], sizes)
-        here, offered = worth[:, 0].tolist(), len(items) - 1
+        if self._neighbours.always_at_hand(key_of(item)):
+            return Decision(False, [], [])
+
+        candidates = shelf.candidates(needed_bytes if size_bytes <= shelf.capacity_bytes else 1) | {
+            item: size_bytes
+        }
+        items, sizes, keys = list(candidates), list(candidates.values()), [*map(key_of, candidates)]
+        worth = self._worth(keys)
+        here = worth[:, 0].tolist()
+        for row, age in self._recency.protected(keys).items():
+            here[row] = _PROTECTED_WORTH / (1 + age)
         ranking = sorted(range(len(items)), key=here.__getitem__)
-        victims, lost = [], 0.0
-        for row in ranking:
-            if needed_bytes > 0 and row != offered:
-                victims.append(row)
-                needed_bytes -= sizes[row]
-                lost += here[row] * sizes[row]
-        keep = fits and here[offered] * size_bytes >= lost
-        leaving = victims if keep else [offered]
-        if keep:
-            for row in victims:
-                self.forget(items[row])
+        victims = victims_for(here, sizes, ranking, needed_bytes)
+        evict = [items[row] for row in victims or ()]
+        for victim in evict:
+            self.forget(victim)
+        if victims:
             self._hold(item, size_bytes)
-        gone = set(leaving)
-        if staying := [row for row in ranking if row not in gone]:
-            shelf.note_cheapest(items[row] for row in staying)
-            self._gossip.floor = here[staying[0]]
-        hand_offs = [
-            HandOff(items[row], sizes[row], taker)
-            for row in (leaving if hand_off else [])
-            if (taker := self._taker(items[row], worth[row, 1:].tolist()))
-        ]
-        return Decision(keep, [items[row] for row in victims] if keep else [], hand_offs)
+
+        staying = [row for row in ranking if items[row] in shelf.sizes]
+        shelf.note_cheapest(items[row] for row in staying)
+        self._gossip.prices = quote(
+            shelf.capacity_bytes, shelf.free_bytes, ((here[row], sizes[row]) for row in staying)
+        )
+        hand_offs = []
+        for row in (victims or [len(items) - 1]) if hand_off else ():
+            if self._allowance.allows(HAND_OFFS) and (
+                taker := self._taker(keys[row], sizes[row], worth[row, 1:].tolist())
+            ):
+                self._allowance.pay_for_question()
+                hand_offs.append(HandOff(items[row], sizes[row], taker.name))
+        return Decision(bool(victims), evict, hand_offs)
 
     def _hold(self, item: str, size_bytes: int) -> None:
         self._shelf.add(item, size_bytes)
         self._gossip.note_change(key_of(item), held=True)
 
-    def _taker(self, item: str, worths: list[float]) -> str | None:
+    def _taker(self, key: int, size_bytes: int, worths: list[float]) -> Neighbour | None:
         """The present neighbour to which a copy would add most, if to any."""
-        key, taker, best_gain = key_of(item), None, 0.0
-        for neighbour, worth in zip(self._neighbours.order, worths, strict=True):
-            gain = worth - self._settings.move_margin * neighbour.floor
+        taker, best_gain, margin = None, 0.0, self._settings.move_margin
+        for member, worth in zip(self._neighbourhood.members, worths, strict=True):
             if (
-                gain > best_gain
-                and neighbour.name in self._neighbours.present
-                and key not in neighbour.holdings
+                member.name in self._neighbours.present
+                and worth - margin * member.prices.worths[0] > best_gain
             ):
-                taker, best_gain = neighbour.name, gain
-        return taker
+                gain = worth - margin * member.prices.of_room(size_bytes)
+                if gain > best_gain and key not in member.holdings:
+                    taker, best_gain = member, gain
+        return None if taker and self._neighbours.always_at_hand(key) else taker
 
     def _ask(self, neighbour: Neighbour) -> None:
-        """Where not all devices hear each other, catches up on requests and asks for copies worth having."""
-        self._asked_at = self._requests
-        if len(self._neighbours.present) == len(self._neighbours.known) and not self.relays():
+        """Where news does not reach everyone, catches up on requests and asks for copies worth having."""
+        self._asked_at = self._requests.own.end
+        self._prefetch.wanted = ()
+        if self._neighbours.all_hear_each_other():
             return
-        self._wanted = ()
-        if self._prefetch_bytes > 0 and len(self.held) <= 4096:
-            keys = list(neighbour.holdings.loose.difference(map(key_of, self.held)))[:_PREFETCH_CANDIDATES]
-            here = self._worth(keys, None)[:, 0].tolist() if keys else []
-            best = sorted(zip(here, keys, strict=True), reverse=True)[:MAX_WANTED]
-            self._wanted = tuple(
-                key for worth, key in best if worth > self._settings.move_margin * self._gossip.floor
-            )
-        self._gossip.ask(neighbour, self._wanted)
+        on_offer = neighbour.holdings.recent
+        keys = list(on_offer - self._gossip.holdings.among(on_offer))[:_PREFETCH_CANDIDATES]
+        if keys and self._prefetch.budget_bytes > 0:
+            least_worth = self._settings.move_margin * self._gossip.prices.worths[0]
+            self._prefetch.choose(keys, self._worth(keys)[:, 0].tolist(), least_worth)
+        self._gossip.ask(neighbour, self._prefetch.wanted)

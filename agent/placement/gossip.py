@@ -1,65 +1,58 @@
-"""What a device tells its neighbours, within a budget, and what it makes of their news."""
+"""What a device tells its neighbours, within its allowance, and what it makes of their news."""
 
 from collections.abc import Collection, Iterator
 
+from agent.placement.allowance import NEWS, Allowance
 from agent.placement.holdings import MAX_KEYS, Holdings
-from agent.placement.messages import FRAMING_BYTES, News, Words, encode, key_of
+from agent.placement.messages import News, Words, encode
 from agent.placement.neighbours import Neighbour, Neighbours
+from agent.placement.prices import Prices
 from agent.placement.request_log import RequestLog
-from agent.placement.settings import PlacementSettings
-from models.demand.features import History
 
-# A request for a smaller item earns as much budget as one for this size.
-SMALL_ITEM_BYTES = 100_000
-_MAX_SAVED_BYTES = 262_144
-# Snapshots of large caches are sent whatever they cost, and must not silence a device for long.
-_MAX_DEBT_BYTES = 16_384
 _MAX_CHANGES = 4096
 _KEYS_PER_MESSAGE = 4096
+# All the neighbours' holdings together, at four bytes each.
+_MAX_HEARD_KEYS = 2_000_000
 _REVISIONS = 2**16
-_REQUESTS_PER_MESSAGE = 4
+_NO_REVISION = -1
+# A change of holdings is told at once. Requests alone wait until there are this many.
+_REQUESTS_PER_MESSAGE = 8
 _REACH_STEP = 24
 
 Mail = list[tuple[list[str], bytes]]
 
 
 class Gossip:
-    def __init__(
-        self,
-        tag: int,
-        held: Collection[str],
-        neighbours: Neighbours,
-        history: History,
-        settings: PlacementSettings,
-        now_s: float,
-    ) -> None:
-        self.tag = tag
-        self.floor = 0.0
-        self.requests = RequestLog(tag)
-        self._held, self._neighbours, self._history, self._settings = held, neighbours, history, settings
+    def __init__(self, tag: int, neighbours: Neighbours, requests: RequestLog, allowance: Allowance) -> None:
+        self._tag, self._neighbours, self._requests, self._allowance = tag, neighbours, requests, allowance
+        self.prices = Prices()
+        self.holdings = Holdings()
+        # Whether a neighbour's identity or reach has changed since this was last cleared.
+        self.surroundings_changed = False
         self._changes: list[tuple[int, bool]] = []
         self._revision = 0
         self._reach: dict[int, int] = {}
         self._reach_revision = 0
-        self._budget_bytes = 0.0
-        self._budget_at_s = now_s
-        # The fields to add to the next message for one neighbour alone.
+        # What the next message to one neighbour alone is to carry.
         self._questions: dict[Neighbour, Words] = {}
         self._answers: dict[Neighbour, tuple[tuple[int, int], ...]] = {}
-
-    def note_request(self, key: int, size_bytes: int) -> None:
-        self.requests.add_own(key)
-        self._budget_bytes += self._settings.control_share * max(size_bytes, SMALL_ITEM_BYTES)
+        self._resends: set[Neighbour] = set()
 
     def note_change(self, key: int, held: bool) -> None:
+        self.holdings.change((key,) if held else (), () if held else (key,))
         self._changes.append((key, held))
         self._revision += 1
         if len(self._changes) > _MAX_CHANGES:
             del self._changes[: _MAX_CHANGES // 2]
 
+    def note_restored(self, keys: Collection[int]) -> None:
+        self.holdings.change(keys, ())
+        self._changes.clear()
+        self._revision += 1
+
     def review_reach(self) -> None:
         reach = self._neighbours.reach()
-        if any(abs(chance - self._reach.get(tag, 0)) > _REACH_STEP for tag, chance in reach.items()):
+        if any(abs(reach.get(tag, 0) - self._reach.get(tag, 0)) > _REACH_STEP for tag in reach | self._reach):
             self._reach = {tag: chance for tag, chance in reach.items() if chance > _REACH_STEP // 2}
             self._reach_revision += 1
 
@@ -67,68 +60,79 @@ class Gossip:
         """Asks for the requests that this device has not heard of, and for copies of `wanted`."""
         self._questions = {neighbour: wanted}
 
-    def outgoing(self, now_s: float) -> Mail:
-        earned = self._settings.control_bytes_per_s * max(0, now_s - self._budget_at_s)
-        self._budget_bytes, self._budget_at_s = min(self._budget_bytes + earned, _MAX_SAVED_BYTES), now_s
-        if self._budget_bytes < 0:
+    def leave(self, neighbour: Neighbour) -> None:
+        self._questions.pop(neighbour, None)
+        self._answers.pop(neighbour, None)
+        self._resends.discard(neighbour)
+
+    def outgoing(self) -> Mail:
+        if not self._allowance.allows(NEWS):
             return []
-        latest = (self._revision, self.requests.own.end, self._reach_revision)
+        latest = revision, requests, reach = self._revision, self._requests.own.end, self._reach_revision
+        singled_out = {*self._resends, *self._questions, *self._answers}
         alike: dict[object, list[Neighbour]] = {}
         for neighbour in self._neighbours.present.values():
             told = neighbour.told
-            if neighbour.needs_resend or neighbour in self._questions or neighbour in self._answers:
+            if neighbour in singled_out:
                 alike[neighbour] = [neighbour]
             elif (
                 not told
-                or told[0] != latest[0]
-                or told[2] != latest[2]
-                or latest[1] - told[1] >= _REQUESTS_PER_MESSAGE
+                or told[0] != revision
+                or told[2] != reach
+                or requests - told[1] >= _REQUESTS_PER_MESSAGE
             ):
                 alike.setdefault(told, []).append(neighbour)
         mail: Mail = []
         for group in alike.values():
             for payload in map(encode, self._news_for(group[0])):
                 mail.append(([neighbour.name for neighbour in group], payload))
-                self._budget_bytes -= len(group) * (len(payload) + FRAMING_BYTES)
+                # A greeting is free, or the snapshot of a large cache would silence the device for hours.
+                self._allowance.pay_for_message(payload, len(group) if group[0].told else 0)
             for neighbour in group:
-                neighbour.told, neighbour.needs_resend = latest, False
-        self._budget_bytes = max(self._budget_bytes, -_MAX_DEBT_BYTES)
+                neighbour.told = latest
         return mail
 
     def receive(self, sender: Neighbour, news: News) -> None:
-        if sender.tag != news.tag:
-            if sender.tag is not None:  # it restarted, and has forgotten all that it was told
-                sender.told = None
-            sender.tag, sender.revision, sender.reach = news.tag, None, {}
-            self._neighbours.stale = True
-            self.review_reach()
-        if news.snapshot:
-            sender.holdings, sender.needs_resend = Holdings(), False
-        elif news.since != sender.revision:
-            sender.needs_resend = True
-        if news.added or news.removed:
-            sender.holdings.change(news.added, news.removed)
-        sender.revision, sender.floor = news.until, news.floor
-        for run in news.requests:
-            self._history.note_heard(self.requests.add(run, run.tag == news.tag))
-        if news.resend:
-            sender.told = None
-        if news.reach:
-            sender.reach = dict(news.reach)
-            self._neighbours.stale = True
-        if news.heard:
-            self._answers[sender] = news.heard
+        tag, prices, since, until, added, removed, snapshot, resend, requests, reach, heard, _ = news
+        if sender.tag != tag:
+            self._recognise(sender, tag)
+        if snapshot:
+            sender.holdings, sender.revision = Holdings(), since
+            self._resends.discard(sender)
+        if since == sender.revision:
+            sender.revision = until
+        else:
+            sender.revision = None
+            self._resends.add(sender)
+        if added or removed:
+            sender.holdings.change(
+                added, removed, min(MAX_KEYS, _MAX_HEARD_KEYS // len(self._neighbours.known))
+            )
+        sender.prices = prices
+        for run in requests:
+            self._requests.add(run, tag)
+        if resend and sender.told:
+            sender.told = (_NO_REVISION, sender.told[1], _NO_REVISION)
+        if reach:
+            self._neighbours.note_reach(sender, {other: chance for other, chance in reach if other != tag})
+            self.surroundings_changed = True
+        if heard:
+            self._answers[sender] = heard
 
-    def leave(self, neighbour: Neighbour) -> None:
-        self._questions.pop(neighbour, None)
-        self._answers.pop(neighbour, None)
+    def _recognise(self, sender: Neighbour, tag: int) -> None:
+        if sender.tag is not None:  # it restarted, and has forgotten all that it was told
+            sender.told = None
+        sender.tag, sender.revision = tag, None
+        self._neighbours.note_reach(sender, {})
+        self.surroundings_changed = True
+        self.review_reach()
 
     def _news_for(self, neighbour: Neighbour) -> Iterator[News]:
-        revision, requests_told, reach_told = neighbour.told or (-1, 0, -1)
+        revision, requests_told, reach_told = neighbour.told or (_NO_REVISION, 0, _NO_REVISION)
         behind = self._revision - revision
-        snapshot = revision < 0 or behind > min(len(self._changes), len(self._held) + 16)
+        snapshot = revision == _NO_REVISION or behind > min(len(self._changes), len(self.holdings) + 16)
         if snapshot:
-            added, removed = [*map(key_of, self._held)][-MAX_KEYS:], []
+            added, removed = self.holdings.keys(), []
         else:
             changes = dict(self._changes[len(self._changes) - behind :])
             added = [key for key, held in changes.items() if held]
@@ -136,33 +140,29 @@ class Gossip:
         # A long snapshot is a chain of revisions that ends at the present one, so a lost part is noticed.
         while len(added) > _KEYS_PER_MESSAGE:
             until = (self._revision - (len(added) - 1) // _KEYS_PER_MESSAGE) % _REVISIONS
-            yield News(
-                self.tag,
-                self.floor,
-                revision % _REVISIONS,
-                until,
-                tuple(added[-_KEYS_PER_MESSAGE:]),
-                (),
-                snapshot,
-            )
+            part = tuple(added[-_KEYS_PER_MESSAGE:])
+            yield News(self._tag, self.prices, revision % _REVISIONS, until, part, snapshot=snapshot)
             del added[-_KEYS_PER_MESSAGE:]
             revision, snapshot = until, False
         if neighbour in self._answers:
-            requests = self.requests.unheard(self._answers.pop(neighbour))
+            requests = self._requests.unheard(self._answers.pop(neighbour))
         else:
-            run = self.requests.since(self.tag, requests_told)
-            requests = (run,) if run.keys else ()
+            run = self._requests.since(self._tag, requests_told)
+            requests = (run,) if run.marks else ()
+        resend = neighbour in self._resends
+        self._resends.discard(neighbour)
         yield News(
-            self.tag,
-            self.floor,
+            self._tag,
+            self.prices,
             revision % _REVISIONS,
             self._revision % _REVISIONS,
             tuple(added),
             tuple(removed),
             snapshot,
-            neighbour.needs_resend,
+            resend,
             requests,
-            tuple(self._reach.items()) if reach_told != self._reach_revision else (),
-            self.requests.heard() if neighbour in self._questions else (),
+            # It names itself, so that a reach of nobody differs from no word of its reach.
+            ((self._tag, 0), *self._reach.items()) if reach_told != self._reach_revision else (),
+            self._requests.heard() if neighbour in self._questions else (),
             self._questions.pop(neighbour, ()),
         )

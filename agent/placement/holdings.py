@@ -1,40 +1,57 @@
-"""What a neighbour says that it holds, at four bytes an item when that is much."""
+"""The keys of what a device holds, at four bytes an item when that is much."""
 
 from collections.abc import Collection
 
 import numpy as np
+from numpy.typing import NDArray
 
-MAX_KEYS = 131_072
+MAX_KEYS = 262_144
 _MAX_LOOSE = 1024
 _NONE = np.empty(0, np.uint32)
 
 
 class Holdings:
+    __slots__ = ("_gone", "_packed", "recent")
+
     def __init__(self) -> None:
         # Recent changes stay in sets, which are quick, until they are packed into the sorted array.
-        self.loose: set[int] = set()
-        self._packed = _NONE
+        self.recent: set[int] = set()
         self._gone: set[int] = set()
+        self._packed = _NONE
 
     def __contains__(self, key: int) -> bool:
-        return key in self.loose or (self._packed is not _NONE and bool(self.among({key})))
+        return key in self.recent or (self._packed is not _NONE and bool(self.among({key})))
+
+    def __len__(self) -> int:
+        return len(self.recent) + len(self._packed) - len(self._gone)
 
     def among(self, keys: set[int]) -> set[int]:
-        found = keys & self.loose
+        found = keys & self.recent
         if self._packed is not _NONE:
-            asked = np.fromiter(keys, np.uint32, len(keys))
-            nearest = self._packed.take(self._packed.searchsorted(asked), mode="clip")
-            found |= set(asked[nearest == asked].tolist()) - self._gone
+            found |= self._packed_among(keys) - self._gone
         return found
 
-    def change(self, added: Collection[int], removed: Collection[int]) -> None:
-        self.loose.difference_update(removed)
-        self.loose.update(added)
-        if self._packed is not _NONE:
-            self._gone.update(removed)
-        if len(self.loose) + len(self._gone) > _MAX_LOOSE:
-            kept = self._packed[~np.isin(self._packed, np.fromiter(self._gone, np.uint32))]
-            keys = np.sort(np.concatenate([kept, np.fromiter(self.loose, np.uint32)]))
-            keys = np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
-            self._packed = keys[:MAX_KEYS].copy() if len(keys) else _NONE
-            self.loose, self._gone = set(), set()
+    def keys(self) -> list[int]:
+        return [*self._kept().tolist(), *self.recent]
+
+    def change(self, added: Collection[int], removed: Collection[int], max_keys: int = MAX_KEYS) -> None:
+        if removed:
+            self.recent.difference_update(removed)
+            if self._packed is not _NONE:
+                self._gone |= self._packed_among(removed)
+        if len(self.recent) + len(self._gone) + len(added) <= _MAX_LOOSE:
+            self.recent.update(added)
+            return
+        keys = np.sort(
+            np.concatenate([self._kept(), *(np.fromiter(some, np.uint32) for some in (self.recent, added))])
+        )
+        keys = np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
+        self._packed = keys[:max_keys].copy() if len(keys) else _NONE
+        self.recent, self._gone = set(), set()
+
+    def _kept(self) -> NDArray[np.uint32]:
+        return np.delete(self._packed, self._packed.searchsorted(np.fromiter(self._gone, np.uint32)))
+
+    def _packed_among(self, keys: Collection[int]) -> set[int]:
+        asked = np.fromiter(keys, np.uint32, len(keys))
+        return set(asked[self._packed.take(self._packed.searchsorted(asked), mode="clip") == asked].tolist())

@@ -7,16 +7,18 @@ import zlib
 from itertools import chain
 from typing import NamedTuple
 
+from agent.placement.prices import SHARES, Prices
+
 VERSION = 1
 MAX_MESSAGE_BYTES = 65_536
-# What TLS, TCP and IP add to each message for each recipient.
-FRAMING_BYTES = 74
 MAX_DEVICES = 256
+MAX_RUN = 128
+_MAX_RUN_WORDS = 4096
 MAX_WANTED = 16
 CERTAIN = 255
 
-# Version, flags, tag, floor, since, until, then the number of words in each of the six lists.
-_HEADER = struct.Struct("<BBIfHH6H")
+# Version, flags, tag, since, until, the number of words in each of the six lists, then the prices.
+_HEADER = struct.Struct(f"<BBIHH6Hf{len(SHARES)}f")
 _SNAPSHOT, _RESEND = 1, 2
 
 Words = tuple[int, ...]
@@ -31,14 +33,13 @@ class Run(NamedTuple):
 
     tag: int
     end: int
-    keys: Words
+    marks: Words
 
 
 class News(NamedTuple):
     # The sender's identity until it restarts.
     tag: int
-    # The worth of the cheapest item that it holds.
-    floor: float = 0.0
+    prices: Prices
     # `added` and `removed` lead from one revision of its holdings to another, or from nothing if `snapshot`.
     since: int = 0
     until: int = 0
@@ -64,11 +65,20 @@ def key_of(name: str) -> int:
 def encode(news: News) -> bytes:
     runs: list[int] = []
     for run in news.requests:
-        runs += (run.tag, run.end, len(run.keys), *run.keys)
+        runs += (run.tag, run.end, len(run.marks), *run.marks)
     lists = (news.added, news.removed, runs, [*chain(*news.reach)], [*chain(*news.heard)], news.wanted)
     flags = _SNAPSHOT * news.snapshot | _RESEND * news.resend
     words = [*chain(*lists)]
-    header = _HEADER.pack(VERSION, flags, news.tag, news.floor, news.since, news.until, *map(len, lists))
+    header = _HEADER.pack(
+        VERSION,
+        flags,
+        news.tag,
+        news.since,
+        news.until,
+        *map(len, lists),
+        news.prices.capacity_bytes,
+        *news.prices.worths,
+    )
     return header + struct.pack(f"<{len(words)}I", *words)
 
 
@@ -77,22 +87,23 @@ def encode(news: News) -> bytes:
 def decode(payload: bytes) -> News:
     if not _HEADER.size <= len(payload) <= MAX_MESSAGE_BYTES:
         raise MessageError(f"a message has {_HEADER.size} to {MAX_MESSAGE_BYTES} bytes, not {len(payload)}")
-    version, flags, tag, floor, since, until, *lengths = _HEADER.unpack_from(payload)
+    version, flags, tag, since, until, *rest = _HEADER.unpack_from(payload)
+    lengths, prices = rest[:6], Prices(rest[6], tuple(rest[7:]))
     if version != VERSION:
         raise MessageError(f"message version {version} is not {VERSION}: run one release on all devices")
-    if len(payload) != _HEADER.size + 4 * sum(lengths) or not 0 <= floor < math.inf:
+    if len(payload) != _HEADER.size + 4 * sum(lengths) or not (min(rest) >= 0 and math.isfinite(sum(rest))):
         raise MessageError("the message's header is damaged")
     words, lists = struct.unpack_from(f"<{sum(lengths)}I", payload, _HEADER.size), []
     for length in lengths:
         lists.append(words[:length])
         words = words[length:]
     added, removed, runs, reach, heard, wanted = lists
-    if len(wanted) > MAX_WANTED or max(reach[1::2], default=0) > CERTAIN:
+    if len(wanted) > MAX_WANTED or len(runs) > _MAX_RUN_WORDS or max(reach[1::2], default=0) > CERTAIN:
         raise MessageError("the message is past its limits")
     snapshot, resend = bool(flags & _SNAPSHOT), bool(flags & _RESEND)
     return News(
         tag,
-        floor,
+        prices,
         since,
         until,
         added,
@@ -116,11 +127,7 @@ def _runs(words: Words) -> tuple[Run, ...]:
     runs: list[Run] = []
     at = 0
     while at < len(words):
-        if (
-            at + 3 > len(words)
-            or words[at + 2] > min(words[at + 1], len(words) - at - 3)
-            or len(runs) > MAX_DEVICES
-        ):
+        if at + 3 > len(words) or words[at + 2] > min(MAX_RUN, words[at + 1], len(words) - at - 3):
             raise MessageError("the message's list of requests is damaged or too long")
         tag, end, length = words[at : at + 3]
         at += 3 + length

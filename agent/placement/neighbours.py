@@ -2,67 +2,77 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from agent.placement.holdings import Holdings
 from agent.placement.messages import CERTAIN, MAX_DEVICES
-from agent.placement.worth import Matrix, worth
-from models.demand.features import Floats
+from agent.placement.prices import Prices
 
-# Below one, so that a second copy is worth a little and the more popular of two duplicates stays.
-_BEST_CONTACT = 0.995
-_CONTACT_MEMORY = 512
+_CONTACT_MEMORY_REQUESTS = 512
+_ALWAYS_PRESENT = 0.96
 
 
 @dataclass(slots=True, eq=False)
 class Neighbour:
     name: str
+    # What it said. The revision is None while a part of its holdings is known to be missing.
     tag: int | None = None
     holdings: Holdings = field(default_factory=Holdings)
     revision: int | None = None
-    floor: float = 0.0
+    prices: Prices = field(default_factory=Prices)
     reach: dict[int, int] = field(default_factory=dict)
     # Of this device's requests since they first met, how many found it present.
     contacts: float = 1.0
     chances: float = 1.0
     # How far it has been told of this device's holdings, requests and reach.
     told: tuple[int, int, int] | None = None
-    needs_resend: bool = False
 
 
 class Neighbours:
-    def __init__(self) -> None:
+    def __init__(self, own_tag: int) -> None:
+        self._own_tag = own_tag
         self.known: dict[str, Neighbour] = {}
         self.present: dict[str, Neighbour] = {}
-        self.stale = True
-        # This device comes first in every row and column, then the neighbours in this order.
-        self.order: list[Neighbour] = []
-        self._contact = self._log_apart = self._demand_split = np.zeros((0, 0))
+        self._relays: list[str] | None = None
 
     def meet(self, name: str) -> Neighbour | None:
         """None if as many are present as can be tracked."""
         if name not in self.known:
+            if len(self.present) >= MAX_DEVICES:
+                return None
             if len(self.known) >= MAX_DEVICES:
-                absent = [other for other in self.known.values() if other.name not in self.present]
-                if not absent:
-                    return None
+                absent = (other for other in self.known.values() if other.name not in self.present)
                 del self.known[min(absent, key=lambda other: other.contacts / other.chances).name]
             self.known[name] = Neighbour(name)
-            self.stale = True
-        self.present[name] = self.known[name]
+        self.present[name], self._relays = self.known[name], None
         return self.known[name]
 
-    def count_contacts(self) -> None:
+    def leave(self, name: str) -> Neighbour | None:
+        self._relays = None
+        return self.present.pop(name, None)
+
+    def note_reach(self, neighbour: Neighbour, reach: dict[int, int]) -> None:
+        neighbour.reach, self._relays = reach, None
+
+    def note_request(self, key: int) -> bool:
+        """Counts who is present at one of this device's requests. Tells whether any holds the item."""
+        held = False
         for neighbour in self.present.values():
             neighbour.contacts += 1
+            held = held or key in neighbour.holdings
+        return held
 
     def count_chances(self, requests: int) -> None:
         for neighbour in self.known.values():
             chances = max(neighbour.chances + requests, neighbour.contacts)
-            fading = min(1, _CONTACT_MEMORY / chances)
+            fading = min(1, _CONTACT_MEMORY_REQUESTS / chances)
             neighbour.contacts *= fading
             neighbour.chances = chances * fading
-        self.stale = True
+
+    def holders(self, key: int) -> list[Neighbour]:
+        return [neighbour for neighbour in self.present.values() if key in neighbour.holdings]
+
+    def always_at_hand(self, key: int) -> bool:
+        """A second copy of such an item is worth next to nothing, so it need not be scored."""
+        return any(holder.contacts > _ALWAYS_PRESENT * (holder.chances + 1) for holder in self.holders(key))
 
     def reach(self) -> dict[int, int]:
         return {
@@ -71,26 +81,16 @@ class Neighbours:
             if n.tag is not None
         }
 
-    def survey(self, activity: dict[int, float]) -> None:
-        """Rebuilds the chances of contact. `activity` is each device's share of the others' requests."""
-        self.order = [n for n in self.known.values() if n.tag is not None]
-        tags = [n.tag or 0 for n in self.order]
-        contact = np.eye(len(tags) + 1) * CERTAIN
-        contact[0, 1:] = contact[1:, 0] = list(self.reach().values())
-        for row, neighbour in enumerate(self.order, 1):
-            contact[row, 1:] += [neighbour.reach.get(tag, 0) for tag in tags]
-        self._contact = np.minimum(np.maximum(contact, contact.T) / CERTAIN, _BEST_CONTACT)
-        self._log_apart = np.log1p(-self._contact)
-        self._demand_split = np.array(
-            [[1, *(0 for _ in tags)], [0, *(activity.get(tag, 0) for tag in tags)]], float
-        )
-        self.stale = False
+    def relays(self) -> list[str]:
+        """Present neighbours that between them reach every device two hops away."""
+        if self._relays is None:
+            covered = {self._own_tag, *(neighbour.tag for neighbour in self.present.values())}
+            self._relays = []
+            for neighbour in sorted(self.present.values(), key=lambda neighbour: -len(neighbour.reach)):
+                if not covered.issuperset(neighbour.reach):
+                    covered.update(tag for tag, chance in neighbour.reach.items() if chance > CERTAIN // 2)
+                    self._relays.append(neighbour.name)
+        return self._relays
 
-    def worth(self, keys: list[int], demand: Floats) -> Matrix:
-        """What a copy of each item is worth here (column 0) and on each neighbour."""
-        holders = np.zeros((len(keys), len(self.order) + 1))
-        asked = set(keys)
-        for column, neighbour in enumerate(self.order, 1):
-            for key in neighbour.holdings.among(asked):
-                holders[keys.index(key), column] = 1
-        return worth(demand @ self._demand_split, holders, self._contact, self._log_apart)
+    def all_hear_each_other(self) -> bool:
+        return len(self.present) == len(self.known) and not self.relays()

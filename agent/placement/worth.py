@@ -3,14 +3,50 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from agent.placement.messages import CERTAIN
+from agent.placement.neighbours import Neighbours
+from models.demand.features import Floats
+
 Matrix = NDArray[np.float64]
 
+# Below one, so that a second copy is worth a little and the more popular of two duplicates stays.
+_BEST_CONTACT = 0.995
 
-def worth(demand: Matrix, holders: Matrix, contact: Matrix, log_apart: Matrix) -> Matrix:
-    """Σ_j p_ij · λ_j(f) · Π_k (1 − p_jk), per byte, for each item f on each device i.
 
-    `demand` is λ and `holders` marks the other copies k, both [items, devices].
-    `contact` is p, symmetric, and `log_apart` is ln(1 − p).
-    """
-    unmet: Matrix = demand * np.exp(holders @ log_apart)
-    return unmet @ contact
+class Neighbourhood:
+    """The chances of contact at one moment. This device comes first, then `members` in their order."""
+
+    def __init__(self, neighbours: Neighbours, activity: dict[int, float]) -> None:
+        """`activity` is each device's share of the others' requests."""
+        self.members = [neighbour for neighbour in neighbours.known.values() if neighbour.tag is not None]
+        tags, reach = [member.tag or 0 for member in self.members], neighbours.reach()
+        place = {tag: column for column, tag in enumerate(tags, 1)}
+        contact = np.eye(len(tags) + 1) * CERTAIN
+        for row, chances in enumerate([reach, *(member.reach for member in self.members)]):
+            if shared := chances.keys() & place.keys():
+                contact[row, [place[tag] for tag in shared]] = [chances[tag] for tag in shared]
+        self._contact = np.minimum(np.maximum(contact, contact.T) / CERTAIN, _BEST_CONTACT)
+        self._log_apart = np.log1p(-self._contact)
+        self._demand_split = np.array(
+            [[1] + [0] * len(tags), [0, *(activity.get(tag, 0) for tag in tags)]], float
+        )
+
+    def worth(self, keys: list[int], demand: Floats) -> Matrix:
+        """Σ_j p_ij · λ_j(f) · Π_k (1 − p_jk), per byte, for each item f (rows) on each device i (columns).
+
+        λ_j is device j's demand, p the chance of contact, and k are the neighbours that hold the item.
+        """
+        unmet = demand @ self._demand_split
+        rows = {key: row for row, key in enumerate(keys)}
+        asked, width = set(rows), len(self.members) + 1
+        cells = [
+            rows[key] * width + k
+            for k, member in enumerate(self.members, 1)
+            for key in member.holdings.among(asked)
+        ]
+        if cells:
+            holders = np.zeros(unmet.shape)
+            holders.put(cells, 1)
+            unmet *= np.exp(holders @ self._log_apart)
+        worth: Matrix = unmet @ self._contact
+        return worth

@@ -1,14 +1,11 @@
 """Devices that run the real placement, and know only what its messages tell them."""
 
+from agent.placement.allowance import question_bytes
 from agent.placement.decision import HandOff
 from agent.placement.device import Placement
-from agent.placement.messages import FRAMING_BYTES
 from agent.placement.settings import PlacementSettings
 from controller.caching.fleet import Fleet, Source
 from models.demand.model import Predictor
-
-# A question that names an item by its SHA-256 and size, and a one-byte answer.
-_QUESTION_BYTES = 2 * FRAMING_BYTES + 41
 
 
 class PlacedFleet(Fleet):
@@ -17,6 +14,7 @@ class PlacedFleet(Fleet):
         self.devices = {
             str(device): Placement(str(device), cache_bytes, model, 0, settings) for device in range(devices)
         }
+        self._settings = settings
         self._just_met: dict[str, None] = {}
 
     def meet(self, a: int, b: int, now_s: float) -> None:
@@ -64,24 +62,22 @@ class PlacedFleet(Fleet):
         self._count_question()
         item, size_bytes, taker = hand_off
         decision = self.devices[taker].offer_hand_off(item, size_bytes, sender, now_s)
-        for onward in decision.hand_offs:
-            moved_bytes = self._push(taker, onward, now_s)
-            self.hand_off_bytes += moved_bytes
         self._gossip(taker, now_s)
         return size_bytes * decision.keep
 
     def _gossip(self, sender: str, now_s: float) -> None:
         for recipients, payload in self.devices[sender].outgoing(now_s):
             self.messages += len(recipients)
-            self.control_bytes += len(recipients) * (len(payload) + FRAMING_BYTES)
+            self.control_bytes += len(recipients) * (len(payload) + self._settings.framing_bytes)
             for recipient in recipients:
                 self.devices[recipient].receive(sender, payload, now_s)
             # Only a message for one device can ask for an answer. The others speak at their next request.
             if len(recipients) == 1:
                 self._gossip(recipients[0], now_s)
                 for copy in self.devices[recipients[0]].copies():
-                    self.prefetch_bytes += self._push(recipients[0], copy, now_s)
+                    moved_bytes = self._push(recipients[0], copy, now_s)
+                    self.prefetch_bytes += moved_bytes
 
     def _count_question(self) -> None:
         self.messages += 2
-        self.control_bytes += _QUESTION_BYTES
+        self.control_bytes += question_bytes(self._settings)

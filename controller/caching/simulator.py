@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from agent.errors import UserError
 from agent.formats.contacts import Contacts
-from agent.placement.gossip import SMALL_ITEM_BYTES
+from agent.placement.allowance import SMALL_ITEM_BYTES
 from agent.placement.settings import PlacementSettings
 from controller.caching import baselines
 from controller.caching.encounters import contact_changes

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from models.demand.features import CHANNELS, Floats, History
+from models.demand.features import CHANNELS, Floats
+from models.demand.history import OWN, REQUESTERS, History, mark
 from models.demand.requests import Requests
 from models.demand.synthetic import Workload, generate
 from models.errors import ModelError
@@ -15,6 +16,8 @@ _ITEMS_AT_ONCE = 32
 _VIEWPOINTS = 4
 # A target sums the future for this many horizons, by when a request counts an eighth.
 _HORIZONS_AHEAD = 3
+# A third of the weight lies this much nearer, since an item can be kept for a burst and dropped after it.
+_NEAR = 8
 
 
 @dataclass(frozen=True)
@@ -51,24 +54,27 @@ def synthetic_examples(seed: int, workloads: int = 400, count: int = 500_000) ->
 
 def _seen_by(device: int, requests: Requests, moments: int, rng: np.random.Generator) -> Examples:
     _, first, items = np.unique(requests.item, return_index=True, return_inverse=True)
-    sizes_bytes, own = requests.size_bytes[first], requests.device == device
-    history, keys, parts = History(), items.tolist(), []
+    own = requests.device == device
+    requesters = np.where(
+        own, OWN, np.unique(requests.device, return_inverse=True)[1] % (REQUESTERS - 1) + 1
+    ).tolist()
+    marks = np.array([mark(item << 8, size) for item, size in enumerate(requests.size_bytes[first].tolist())])
+    history, keys, parts, heard = History(), marks[items].tolist(), [], 0
     for now in np.sort(rng.integers(10, len(keys) * 0.9, moments)).tolist():
-        for row in (history.clock + np.flatnonzero(own[history.clock : now])).tolist():
-            history.note_heard(keys[history.clock : row])
-            history.note_own(keys[row], int(requests.size_bytes[row]))
-        history.note_heard(keys[history.clock : now])
+        history.note(keys[heard:now], requesters[heard:now])
+        heard = now
         longest = (len(keys) - now) / _HORIZONS_AHEAD
-        horizon = float(np.exp(rng.uniform(np.log(min(30, longest)), np.log(longest))))
+        horizon = float(np.exp(rng.uniform(np.log(min(16, longest)), np.log(longest))))
         # What a cache would have to judge: items of every age up to the whole history.
         ago = np.exp(rng.uniform(0, np.log(now), _ITEMS_AT_ONCE * 8)).astype(int)
         distinct = np.unique(items[np.r_[now - ago, rng.integers(now, size=len(ago))]])
         chosen = rng.permutation(distinct)[:_ITEMS_AT_ONCE]
         ahead = slice(now, now + int(horizon * _HORIZONS_AHEAD))
-        discount = np.exp2(-np.arange(ahead.stop - now) / horizon)
+        waits = np.arange(ahead.stop - now) / horizon
+        discount = (np.exp2(-waits) + _NEAR * np.exp2(-_NEAR * waits) / 2) / 1.5
         future = np.bincount(items[ahead] * CHANNELS + ~own[ahead], discount, len(first) * CHANNELS)
         targets = future.reshape(-1, CHANNELS)[chosen].astype(np.float32)
-        features = history.features(chosen.tolist(), sizes_bytes[chosen].tolist(), horizon)
+        features = history.features(marks[chosen].tolist(), horizon)
         # The few most popular items would rule a Poisson loss, yet any cache keeps those.
         expected = np.bincount(items[max(0, now - int(horizon)) : now], minlength=len(first))[chosen]
         weights = (1 / (1 + expected / 2)).astype(np.float32)
