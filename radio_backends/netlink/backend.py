@@ -82,9 +82,10 @@ class NetlinkBackend(Backend):
         if self._crash:
             raise self._crash
         backlogged, links = self._capacities.update(), dict[str, Link]()
-        for name, verdict in self._links.standings().items():
+        standings = self._links.standings()
+        for name in sorted(standings, key=lambda name: self._links[name].uplink.metric):
             self._links[name].learn_network(self._kernel)
-            link = self._links[name].describe(verdict)
+            link = self._links[name].describe(standings[name])
             if any(other.network == link.network for other in links.values()):  # two cables to one router
                 link = replace(link, network=f"{link.network}/{name}")
             links[name] = link

@@ -1,5 +1,6 @@
 """What the kernel's tables mean: which interfaces are uplinks, which are tunnels, and what is local."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_network
@@ -51,6 +52,11 @@ class Uplink:
     interface: Interface
     ways: Mapping[int, Way]  # by IP version; empty once it has lost its routes
     subnets: tuple[Network, ...] = ()
+
+    @property
+    def metric(self) -> float:
+        """Lower is better, in the system's eyes."""
+        return next((way.route.metric for way in self.ways.values() if way.route), math.inf)
 
 
 @dataclass(frozen=True, slots=True)
