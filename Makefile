@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Tests and benchmarks start many processes, which should not each compile the code again.
+COMPILE := $(BIN)/python -m compileall -q agent controller models radio_backends
 
 .PHONY: demo test lint
 
@@ -8,6 +10,7 @@ demo: .venv/run.stamp
 	$(BIN)/rat-agent demo
 
 test: .venv/dev.stamp .venv/dbusmock.stamp
+	@$(COMPILE)
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 lint: .venv/dev.stamp
@@ -19,9 +22,11 @@ lint: .venv/dev.stamp
 # Both need root, for network namespaces. DATA is a folder of real traces; see docs/benchmarks/README.md.
 .PHONY: bench chaos
 bench: .venv/dev.stamp .venv/bench.stamp
+	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
 
 chaos: .venv/run.stamp
+	@$(COMPILE)
 	$(BIN)/python -m benchmarks.chaos
 
 .PHONY: wifi-lab
