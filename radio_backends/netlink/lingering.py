@@ -77,9 +77,10 @@ class Lingering:
         if link.is_active and link.verdict_for(family) == FINE:
             return False
         health, watch = link.verdict_for(family).health, link.watches.get(family)
-        if health is Health.DOWN or link.is_barred:
-            is_untried = watch and watch.verdict is None and not link.is_barred
-            return not is_untried and not (watch and now_s - watch.prober.answered_s < DEAD_GRACE_S)
+        if health is Health.DOWN:
+            return not watch or (
+                watch.verdict is not None and now_s - watch.prober.answered_s >= DEAD_GRACE_S
+            )
         is_costly = health is Health.DEGRADED or (link.is_metered and not active.is_metered)
         return is_costly and age_s >= COSTLY_GRACE_S and active.verdict() == FINE
 

@@ -91,7 +91,7 @@ class LinkState:
         self.allowance.fill(now_s, self.meter.total_bytes, metered=self.is_metered)
         if not (self.is_barred or self.held):
             for watch in self.watches.values():
-                watch.metered = self.is_metered
+                watch.metered, watch.probation_s = self.is_metered, self.trust.probation_left_s(now_s)
                 watch.tick(now_s, IDLE_BYTES_A_DAY[self.is_active] / len(self.watches), is_offline=is_offline)
 
     def verdict(self) -> Verdict:

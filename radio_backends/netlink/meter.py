@@ -92,6 +92,10 @@ class Meter:
         self._was_busy = busy
         self._watch_one_way(now_s, change, patience_s)
 
+    @property
+    def sent_packets(self) -> int | None:
+        return self.counters.sent_packets if self.counters else None
+
     def received_mbps(self, window_s: float) -> float:
         return self._mbps("received_bytes", window_s)
 

@@ -13,7 +13,7 @@ from radio_backends.netlink.plan import PROBE_PORTS
 from radio_backends.netlink.sockets import Connection, Sockets
 from radio_backends.netlink.topology import Topology
 
-BUSY_PERIOD_S, IDLE_PERIOD_S = 0.04, 0.1
+BUSY_PERIOD_S, IDLE_PERIOD_S = 0.04, 0.25
 CPU_SHARE = 0.05  # with thousands of connections, they are looked at less often
 MOST_ON_THE_LOOP = 500
 
@@ -29,7 +29,7 @@ class Traffic(AbstractContextManager["Traffic"]):
         self._snmp = os.open("/proc/thread-self/net/snmp", os.O_RDONLY)
         self._refusals = self._read_refusals()
         self._connection_count, self._cost_s = 0, 0.0
-        self.moved_s = 0.0  # when a link's counters last changed
+        self.moved_s = 0.0  # when a link last sent anything
         self.follow(Topology())
 
     def __exit__(self, *_: object) -> None:
@@ -51,7 +51,8 @@ class Traffic(AbstractContextManager["Traffic"]):
     async def measure(self) -> None:
         counters = self._read_counters()
         links = [link for name, link in self._links.items() if name in counters]
-        if any(link.meter.counters != counters[link.name] for link in links):
+        # What only arrives is the LAN's chatter: any connection that is at work also sends.
+        if any(link.meter.sent_packets != counters[link.name].sent_packets for link in links):
             self.moved_s = time.monotonic()
         elif not any(link.meter.is_waiting for link in links):
             for link in links:
@@ -66,7 +67,12 @@ class Traffic(AbstractContextManager["Traffic"]):
                 now_s, present, link.stall_s, remote.get(link.name, []), local.get(link.name, [])
             )
             # A router that has lost its own uplink may refuse connections, which then never stall.
-            if link.is_active and earlier and refusals > self._refusals and present != earlier:
+            if (
+                link.is_active
+                and earlier
+                and refusals > self._refusals
+                and present.sent_packets > earlier.sent_packets
+            ):
                 link.meter.signs.append(now_s)
         self._refusals = refusals
 

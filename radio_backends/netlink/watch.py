@@ -36,7 +36,7 @@ class Watch:
         self._meter, self._allowance, self._court = meter, allowance, court
         self.verdict: Verdict | None = None  # None until it has been probed
         self.started_s = self.failed_s = self._ended_s = -math.inf
-        self.metered = False
+        self.metered, self.probation_s = False, 0.0
         self._exam: asyncio.Task[None] | None = None
         self._paging: asyncio.Task[None] | None = None
         self._wants_page = False
@@ -117,9 +117,11 @@ class Watch:
         """The more the device sends, the more often it can afford to look."""
         total_bytes, since_page_s = self._meter.total_bytes, now_s - self._paged_s
         is_earned = since_page_s >= BUSY_PAGE_S and total_bytes - self._paged_bytes >= TRAFFIC_PER_PAGE_BYTES
+        # A link on probation carries nothing, so only probes can show that it still flaps.
+        is_on_trial = 0 < self.probation_s < 10 * (now_s - self._ended_s)
         if (is_earned or since_page_s >= idle_period_s) and not self._paging:
             self._paging = self._court.spawn(self._page_by_routine())
-        elif total_bytes - self._examined_bytes >= TRAFFIC_PER_PROBE_BYTES:
+        elif is_on_trial or total_bytes - self._examined_bytes >= TRAFFIC_PER_PROBE_BYTES:
             self.start(thorough=False, routine=True)
 
     async def _page_by_routine(self) -> None:
