@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from agent.config import Config
 from agent.errors import UserError
 from agent.loads import Loads
+from agent.privacy import without_urls
 from agent.service import Service
 from agent.systemd import Notifier
 from radio_backends.contract import Backend
@@ -87,7 +88,8 @@ def _add_mqtt(parts: Parts, config: Config, broker: "Broker", status: Status) ->
     costs_data = config.backend == "netlink"
     parts.services += [broker, LoadListener(broker, parts.loads, parts.backend.now_s, costs_data=costs_data)]
     if config.mqtt.report or config.backend == "simulated":
-        parts.services.append(Reporter(broker, config.name, status, costs_data=costs_data))
+        reporter = Reporter(broker, config.name, lambda: without_urls(status()), costs_data=costs_data)
+        parts.services.append(reporter)
 
 
 def _add_cache(parts: Parts, config: Config) -> None:
