@@ -7,6 +7,7 @@ CLONE=$(dirname "$(dirname "$(readlink -f "$0")")")
 HOME_DIR=/opt/rat-agent
 CURRENT=$HOME_DIR/current
 CONFIG=/etc/rat-agent/config.toml
+GROUP=/etc/rat-agent/group.pem
 STATE=/var/lib/rat-agent
 UNIT=/etc/systemd/system/rat-agent.service
 POLKIT=/etc/polkit-1/rules.d/60-rat-agent.rules
@@ -16,12 +17,15 @@ PYTHON=${PYTHON:-/usr/bin/python3}
 
 usage() {
     cat <<EOF
-Usage: sudo $0 [--steer | --remove | --purge]
+Usage: sudo $0 [--steer] [--group FILE]
+       sudo $0 --remove | --purge
 
-  (nothing)  install or upgrade; a new install only watches the links
-  --steer    the same, and let the agent switch links
-  --remove   remove the service; keep its config, learned state and cache
-  --purge    remove those too
+Installs or upgrades. With no option, a new install only watches the links.
+
+  --steer       let the agent switch links
+  --group FILE  share downloads with the devices that have this group file; it is made if it does not exist
+  --remove      remove the service; keep its config, learned state and cache
+  --purge       remove those too
 EOF
 }
 
@@ -64,8 +68,9 @@ build_release() {
     "$PYTHON" -m venv "$release"
     "$release/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check --only-binary :all: \
         --constraint "$CLONE/constraints.txt" "$CLONE" || fail "pip failed, as it says above; the service is as it was"
-    # So that the service can be removed after the clone is gone.
-    install -m 755 "$CLONE/deploy/install.sh" "$release/install.sh"
+    # So that it can be removed, or gone back to, without the clone that it came from.
+    install -m 755 "$CLONE/deploy/install.sh" "$release"
+    install -m 644 "$CLONE"/deploy/systemd/* "$release"
 }
 
 remove_unused_releases() {
@@ -84,15 +89,53 @@ add_account() {
 }
 
 write_config() {
-    [ -e "$CONFIG" ] || install -D -m 644 "$CLONE/deploy/config.toml" "$CONFIG"
-    if [ "$1" = --steer ]; then
-        # First in the file, since any later place might be inside a table.
-        if grep -Eq '^\s*steer\s*=' "$CONFIG"; then
-            sed -Ei --follow-symlinks 's/^\s*steer\s*=\s*false/steer = true/' "$CONFIG"
-        else
-            sed -i --follow-symlinks '1i steer = true' "$CONFIG"
-        fi
+    [ -s "$CONFIG" ] || install -D -m 644 "$CLONE/deploy/config.toml" "$CONFIG"
+    # A config that was written by hand may lack what the service needs.
+    grep -Eq '^\s*state_dir\s*=' "$CONFIG" || set_key '' state_dir "\"$STATE\""
+    grep -Eq '^\s*control_group\s*=' "$CONFIG" || set_key '' control_group '"rat-agent"'
+    [ -z "$steer" ] || set_key '' steer true
+    if [ -n "$group_file" ]; then
+        # The file that this replaces may be the last copy of another group's key.
+        cmp -s "$group_file" "$GROUP" || install --backup=numbered -o rat-agent -m 400 "$group_file" "$GROUP"
+        set_key cache group_file "\"$GROUP\""
     fi
+}
+
+# Arguments: the table, or nothing for the top; the key; its value.
+set_key() {
+    if grep -Eq "^#?\s*$2\s*=" "$CONFIG"; then
+        live=$(grep -Eq "^\s*$2\s*=" "$CONFIG" || echo '#')
+        change="0,/^$live\s*$2\s*=.*/s||$2 = $3|"
+    elif [ -z "$1" ]; then
+        change="1i $2 = $3"
+    else
+        grep -Eq "^\s*\[$1\]" "$CONFIG" || printf '\n[%s]\n' "$1" >>"$CONFIG"
+        change="/^\s*\[$1\]/a $2 = $3"
+    fi
+    sed -Ei --follow-symlinks "$change" "$CONFIG"
+}
+
+make_or_check_group() {
+    if [ ! -e "$group_file" ]; then
+        "$release/bin/rat-agent" group new -- "$group_file" >/dev/null
+        chown "${SUDO_USER:-root}:" -- "$group_file"
+        echo "Made a new group. Copy $group_file privately to each other device, and install there with --group."
+    fi
+    "$release/bin/python" -P -c '
+import pathlib, sys
+from agent.errors import UserError
+from agent.group.file import GroupFile
+try:
+    GroupFile(pathlib.Path(sys.argv[1]))
+except UserError as error:
+    sys.exit(f"install.sh: {error}")' "$group_file"
+}
+
+activate() {
+    ln -sfn "$1" "$CURRENT"
+    install -D -m 644 "$1/rat-agent.service" "$UNIT"
+    install -D -m 644 "$1/60-rat-agent.rules" "$POLKIT"
+    if booted; then systemctl daemon-reload; fi
 }
 
 link_commands() {
@@ -106,11 +149,10 @@ link_commands() {
 }
 
 start_or_go_back() {
-    systemctl daemon-reload
     systemctl restart rat-agent && return
     journalctl --unit rat-agent --lines 8 --no-pager --output cat >&2 || true
     if [ -n "$1" ]; then
-        ln -sfn "$1" "$CURRENT"
+        activate "$1"
         systemctl restart --no-block rat-agent
         fail "the service did not start, as it says above; the earlier release is back in place"
     fi
@@ -122,13 +164,12 @@ install_service() {
     [ -f "$CLONE/pyproject.toml" ] || fail "to install or upgrade, run deploy/install.sh in a clone"
     check_machine
     build_release
+    [ -z "$group_file" ] || make_or_check_group
     add_account
-    write_config "$1"
+    write_config
     previous=$(readlink "$CURRENT" || true)
-    ln -sfn "$release" "$CURRENT"
+    activate "$release"
     link_commands
-    install -D -m 644 "$CLONE/deploy/systemd/rat-agent.service" "$UNIT"
-    install -D -m 644 "$CLONE/deploy/systemd/60-rat-agent.rules" "$POLKIT"
     systemctl enable --quiet rat-agent
     if booted; then
         start_or_go_back "$previous"
@@ -152,7 +193,7 @@ remove_service() {
     done
     rm -rf "$UNIT" "$POLKIT" "$HOME_DIR"
     if booted; then systemctl daemon-reload; fi
-    if [ "$1" = --purge ]; then
+    if [ "$removal" = --purge ]; then
         rm -rf "$(dirname "$CONFIG")" "$STATE" "$UNIT.d"
         ! id rat-agent >/dev/null 2>&1 || userdel rat-agent 2>/dev/null
         ! getent group rat-agent >/dev/null || groupdel rat-agent
@@ -162,11 +203,17 @@ remove_service() {
     fi
 }
 
-case $#:${1:-} in
-    1:-h | 1:--help) usage && exit ;;
-    0: | 1:--steer) action=install_service ;;
-    1:--remove | 1:--purge) action=remove_service ;;
-    *) fail "unknown arguments '$*'; see '$0 --help'" ;;
-esac
-[ "$(id -u)" = 0 ] || fail "this needs root; run: sudo $0 $*"
-$action "${1:-}"
+arguments=$* steer='' group_file='' removal=''
+while [ $# -gt 0 ]; do
+    case $1 in
+        -h | --help) usage && exit ;;
+        --steer) steer=yes ;;
+        --group) group_file=${2:-} && { [ -n "$group_file" ] || fail "--group needs a file"; } && shift ;;
+        --remove | --purge) removal=$1 ;;
+        *) fail "unknown option '$1'; see '$0 --help'" ;;
+    esac
+    shift
+done
+[ -z "$removal" ] || [ "$removal" = "$arguments" ] || fail "$removal takes no other option"
+[ "$(id -u)" = 0 ] || fail "this needs root; run: sudo $0 $arguments"
+if [ -n "$removal" ]; then remove_service; else install_service; fi

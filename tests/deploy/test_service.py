@@ -72,8 +72,10 @@ def test_install_failed_upgrade_and_removal(root):
     def shell(line):
         return root.run("bash", "-ec", line, env=offline).stdout
 
-    root.run(INSTALL, "--steer", env=offline)
+    root.run(INSTALL, "--steer", "--group", "/run/our group.pem", env=offline)
     assert load_config(config).steer
+    copy = load_config(config).cache.group_file
+    assert shell(f"cmp '/run/our group.pem' {copy}; stat -c '%U %a' {copy}") == "rat-agent 400\n"
     assert shell("/usr/local/bin/rat-agent --version").startswith("rat-agent, version")
     assert shell("systemctl is-enabled rat-agent") == "enabled\n"
     assert "rat-agent" not in shell("systemd-analyze verify rat-agent.service 2>&1")
