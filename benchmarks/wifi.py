@@ -73,6 +73,7 @@ REPORTS = {
     "crowd": ("Six devices start on one of two equal access points", crowd),
     "healthy": ("One healthy access point, for 10 minutes", healthy),
     "refused": ("A roam is refused", refusal),
+    "unanswered": ("A roam's association request gets no answer", refusal),
     "wrong-key": ("A roam's handshake never ends", refusal),
     "own-roam": ("The supplicant roams by itself", own_roam),
     "beacon": ("A beacon on an access point", beacon),

@@ -21,9 +21,8 @@ from radio_backends.load import StationLoad
 Result = dict[str, float]
 RESULT_MARK = "result: "
 BACKHAUL_MBPS = 4
-#: After this the kernel has forgotten its last scan, so the agent has to find the other access point itself.
-SCAN_LIFETIME_S = 31
-WATCH_S = 40
+#: Longer than the kernel remembers a scan, so the agent has to find the other access point by itself.
+WATCH_S = 31
 
 
 def mbps_over(downloads: Sequence[Download], seconds: float) -> float:
@@ -51,7 +50,7 @@ def seconds_until_on(device: Device, point: AccessPoint, since_s: float) -> floa
 
 
 def bad_backhaul(air: Air, mbps: float, kind: type[Device] = Device, other_ssid: str = "lab") -> Result:
-    """The stronger access point's backhaul dies or slows down during a download."""
+    """The stronger access point's backhaul dies or slows down, and a download begins."""
     strong = AccessPoint(air, 1, BACKHAUL_MBPS)
     device = kind(air, 1, tuple(dict.fromkeys(["lab", other_ssid])))
     good = AccessPoint(air, 11, BACKHAUL_MBPS, power_dbm=1, ssid=other_ssid)
@@ -60,20 +59,19 @@ def bad_backhaul(air: Air, mbps: float, kind: type[Device] = Device, other_ssid:
     device.scan(good)
     profiles = device.profiles()
 
-    def spoil() -> float:
+    def download_after_fault() -> tuple[float, float]:
+        """When it began, and its Mbit/s."""
         strong.limit(mbps) if mbps else strong.cut_backhaul()
-        return time.monotonic()
+        with Download(device.host, renew_s=10) as download:
+            return time.monotonic(), mbps_over([download], WATCH_S)
 
-    with Download(device.host, renew_s=10) as download:
-        fault_s = spoil()
-        alone_mbps = mbps_over([download], SCAN_LIFETIME_S)
-        alone_s = seconds_until_on(device, good, fault_s)
-        strong.mend(BACKHAUL_MBPS)
-        device.start_agent()
-        time.sleep(5)
-        start = device.access_point()
-        fault_s = spoil()
-        agent_mbps = mbps_over([download], WATCH_S)
+    fault_s, alone_mbps = download_after_fault()
+    alone_s = seconds_until_on(device, good, fault_s)
+    strong.mend(BACKHAUL_MBPS)
+    device.start_agent()
+    time.sleep(3)
+    start = device.access_point()
+    fault_s, agent_mbps = download_after_fault()
     tried = [bssid for _, bssid in device.attempts()]
     return {
         "alone_s": alone_s,
@@ -88,7 +86,7 @@ def bad_backhaul(air: Air, mbps: float, kind: type[Device] = Device, other_ssid:
 
 
 def crowd(air: Air) -> Result:
-    """Six downloads on one of two equal access points. The agents start together, as a herd would."""
+    """Six devices on one of two equal access points. Their downloads start together, as a herd would."""
     first = AccessPoint(air, 1, BACKHAUL_MBPS)
     devices = [Device(air, number) for number in range(6)]
     second = AccessPoint(air, 6, BACKHAUL_MBPS)
@@ -122,10 +120,11 @@ def healthy(air: Air) -> Result:
     device = Device(air, 1)
     with Download(device.host) as download:
         time.sleep(3)
-        alone_stall_s = longest_stall_s(download, 30)
+        alone_stall_s = longest_stall_s(download, 15)
         device.ask("scan")
         full_scan_stall_s = longest_stall_s(download, 15)
-        device.start_agent()
+    device.start_agent()
+    with Download(device.host) as download:
         start_s, agent_stall_s = time.monotonic(), longest_stall_s(download, 600)
     return {
         "alone_stall_s": alone_stall_s,
@@ -146,13 +145,13 @@ def refusal(air: Air, passphrase: str = PASSPHRASE, more: str = "") -> Result:
         departures = [at_s for at_s, bssid in device.attempts(since_s) if bssid == closed.bssid]
         return [seconds_until_on(device, home, at_s) for at_s in departures]
 
+    start_s = time.monotonic()
+    device.ask_for_roam(closed)
+    time.sleep(WATCH_S)
+    alone_s = max(absences_s(start_s), default=math.nan)
+    start_s = time.monotonic()
+    device.start_agent()
     with Download(device.host):
-        start_s = time.monotonic()
-        device.ask_for_roam(closed)
-        time.sleep(SCAN_LIFETIME_S)
-        alone_s = max(absences_s(start_s), default=math.nan)
-        start_s = time.monotonic()
-        device.start_agent()
         time.sleep(2 * WATCH_S)
         insist_on("the last return", lambda: math.inf not in absences_s(start_s))
     absences = absences_s(start_s)
@@ -168,7 +167,7 @@ def own_roam(air: Air) -> Result:
     device.ask_for_roam(other)
     insist_on("the agent to notice", lambda: device.agent.status()["link"] == f"wlan0/{other.bssid}")
     noticed_s = time.monotonic() - device.associations()[-1][0]
-    time.sleep(20)
+    time.sleep(10)
     print(device.agent.verb("doctor").stdout)
     return {"noticed_s": noticed_s, "undone": device.access_point() != other.bssid}
 
@@ -197,6 +196,7 @@ CASES: dict[str, Callable[[Air], Result]] = {
     "crowd": crowd,
     "healthy": healthy,
     "refused": partial(refusal, more="max_num_sta=0"),
+    "unanswered": partial(refusal, more="ignore_assoc_probability=1"),
     "wrong-key": partial(refusal, passphrase="another passphrase"),
     "own-roam": own_roam,
     "beacon": beacon,

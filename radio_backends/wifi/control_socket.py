@@ -36,8 +36,14 @@ class ControlSocket(Supplicant):
         ]
 
     async def joined(self) -> str | None:
-        status = dict(line.partition("=")[::2] for line in (await self._ask("STATUS")).splitlines())
+        status = await self._status()
         return status.get("bssid") if status.get("wpa_state") == "COMPLETED" else None
+
+    async def is_searching(self) -> bool:
+        return (await self._status()).get("wpa_state") in ("DISCONNECTED", "SCANNING")
+
+    async def reassociate(self) -> None:
+        await self._ask("REASSOCIATE")
 
     async def roam(self, bssid: str) -> None:
         await self._ask(f"ROAM {bssid}")
@@ -52,6 +58,9 @@ class ControlSocket(Supplicant):
         finally:
             for key in enabled:
                 await self._ask(f"ENABLE_NETWORK {key}")
+
+    async def _status(self) -> dict[str, str]:
+        return dict(line.partition("=")[::2] for line in (await self._ask("STATUS")).splitlines())
 
     async def _listing(self) -> list[list[str]]:
         rows: list[list[str]] = []

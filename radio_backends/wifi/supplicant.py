@@ -31,6 +31,14 @@ class Supplicant(ABC):
         """The access point's BSSID, once the keys are in place."""
 
     @abstractmethod
+    async def is_searching(self) -> bool:
+        """Whether it is neither joined nor on its way to an access point."""
+
+    @abstractmethod
+    async def reassociate(self) -> None:
+        """Makes it choose from its last scan now. It avoids an access point that has just refused it."""
+
+    @abstractmethod
     async def roam(self, bssid: str) -> None:
         """Starts a move within the current network."""
 

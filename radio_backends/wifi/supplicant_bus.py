@@ -42,6 +42,15 @@ class BusSupplicant(Supplicant):
             return None
         return bytes(await self._bus.get(WPA, bss, f"{WPA}.BSS.BSSID")).hex(":")
 
+    async def is_searching(self) -> bool:
+        return await self._bus.get(WPA, await self._path(), f"{WPA}.Interface.State") in (
+            "disconnected",
+            "scanning",
+        )
+
+    async def reassociate(self) -> None:
+        await self._bus.call(WPA, await self._path(), f"{WPA}.Interface.Reassociate")
+
     async def roam(self, bssid: str) -> None:
         await self._bus.call(WPA, await self._path(), f"{WPA}.Interface.Roam", "s", bssid)
 
@@ -77,6 +86,12 @@ class NetworkManagerSupplicant(Supplicant):
 
     async def joined(self) -> str | None:
         return await self._supplicant.joined()
+
+    async def is_searching(self) -> bool:
+        return await self._supplicant.is_searching()
+
+    async def reassociate(self) -> None:
+        await self._supplicant.reassociate()
 
     async def roam(self, bssid: str) -> None:
         await self._supplicant.roam(bssid)

@@ -36,7 +36,8 @@ class World:
             point(TWIN, 2437, security=OPEN),
         ]
         self.heard = {each.bssid for each in self.air}
-        self.bssid, self.completed, self.answer = HOME, True, "accept"
+        self.bssid, self.state = HOME, "COMPLETED"
+        self.answer = "COMPLETED"  # the state that a roam ends in
         self.scans, self.commands = [], []
         self.events, self.listener = socket.socketpair(type=socket.SOCK_DGRAM)
 
@@ -79,11 +80,13 @@ class World:
             case ["GET_NETWORK", _, field]:
                 reply = {"key_mgmt": "WPA-PSK", "mode": "0"}[field]
             case ["STATUS"]:
-                reply = f"bssid={self.bssid}\nwpa_state={'COMPLETED' if self.completed else 'ASSOCIATED'}\n"
-                self.completed |= self.answer == "refuse"
+                reply = f"bssid={self.bssid}\nwpa_state={self.state}\n"
+            case ["ROAM", _] if self.state == "SCANNING":
+                reply = "FAIL\n"
             case ["ROAM", bssid]:
-                reply, self.completed = "OK\n", self.answer == "accept" or bssid == HOME
-                self.bssid = HOME if self.answer == "refuse" else bssid
+                reply, self.bssid, self.state = "OK\n", bssid, "COMPLETED" if bssid == HOME else self.answer
+            case ["REASSOCIATE"]:
+                reply, self.bssid, self.state = "OK\n", HOME, "COMPLETED"
         end.sendto(reply.encode(), sender)
 
 
@@ -140,14 +143,15 @@ async def test_a_dead_access_point_is_left_and_remembered(backend, world, inner)
     assert sample.links[0].throughput_mbps is None  # it would still be the old access point's
 
 
-@pytest.mark.parametrize("answer", ["refuse", "never finish"])
+@pytest.mark.parametrize("answer", ["DISCONNECTED", "SCANNING", "4WAY_HANDSHAKE"])
 async def test_a_refused_roam_ends_on_the_old_access_point(backend, world, answer, monkeypatch):
-    monkeypatch.setattr(roaming, "ROAM_PATIENCE_S", 0.1)
+    # A refusal is not waited out.
+    monkeypatch.setattr(roaming, "ROAM_PATIENCE_S", 0.1 if answer == "4WAY_HANDSHAKE" else 1000)
     await sample_when(backend, on(HOME))
     world.answer = answer
     with pytest.raises(BackendError, match=NEAR):
         await backend.select(f"wlan0/{NEAR}")
-    assert (world.bssid, world.completed) == (HOME, True)
+    assert (world.bssid, world.state) == (HOME, "COMPLETED")
     assert on(HOME)(await backend.sample())
 
 
