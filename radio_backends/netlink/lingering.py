@@ -64,6 +64,8 @@ class Lingering:
 
     def _is_due(self, left: _Left, now_s: float, *, has_address: bool) -> bool:
         link, active, age_s = self._links.get(left.link), self._links.active, now_s - left.at_s
+        if link and link.is_barred:
+            return True
         if (
             age_s < DEAD_GRACE_S
             or not active
