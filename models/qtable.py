@@ -15,6 +15,7 @@ LONGEST_BETWEEN_FITS = 3600
 @dataclass(frozen=True, slots=True)
 class TableSize:
     features: int
+    min_states: int
     max_states: int
     history: int
     exemplars: int
@@ -54,7 +55,7 @@ class QTable:
         history, earlier, size = self.history[:, : self.moments].copy(), self.states, self.size
 
         def refit() -> Refit:
-            states = States.fit(history, size.max_states, size.exemplars)
+            states = States.fit(history, size.min_states, size.max_states, size.exemplars)
             return Refit(states, states.ancestry(earlier, size.max_states))
 
         return refit
@@ -62,4 +63,4 @@ class QTable:
     def adopt(self, refit: Refit) -> None:
         """Each new state inherits the Q values of the old states that it overlaps."""
         self.states = refit.states
-        self.q = self.q @ refit.ancestry.transpose(0, 2, 1)
+        self.q = np.ascontiguousarray(self.q @ refit.ancestry.transpose(0, 2, 1))

@@ -1,6 +1,7 @@
 """Each device's states: X-means clusters of its own history, recognised again by kNN."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ NEAREST = 3
 Singles = NDArray[np.float32]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class States:
     """The first axis is the device."""
 
@@ -31,12 +32,12 @@ class States:
         )
 
     @classmethod
-    def fit(cls, history: Points, max_states: int, exemplars: int) -> "States":
+    def fit(cls, history: Points, min_states: int, max_states: int, exemplars: int) -> "States":
         """From [device, moment, feature]. kNN keeps `exemplars` moments, shared out evenly among states."""
         centre, spread = history.mean(axis=1), history.std(axis=1)
         scale = np.where(spread > 1e-3, spread, 1.0)
         scaled = (history - centre[:, None]) / scale[:, None]
-        labels = xmeans(scaled, max_states)
+        labels = xmeans(scaled, min_states, max_states)
         kept = np.argsort(_rank_in_cluster(labels), axis=1, kind="stable")
         kept = kept[:, np.arange(exemplars) % history.shape[1]]
         return cls(
@@ -53,24 +54,31 @@ class States:
 
     def classify(self, devices: Labels, features: Points) -> Labels:
         """The state of each row of `features`, for the device in the same row of `devices`."""
-        scaled = (features.astype(np.float32) - self.centre[devices]) / self.scale[devices]
-        offsets = self.points[devices] - scaled[:, None]
-        distances = np.einsum("qef,qef->qe", offsets, offsets)
-        queries, votes = np.arange(len(devices)), []
+        scaled = (features.astype(np.float32) - self.centre.take(devices, 0)) / self.scale.take(devices, 0)
+        offsets = self._by_feature.take(devices, 1) - scaled.T[:, :, None]
+        distances = np.square(offsets, out=offsets).sum(axis=0)
+        exemplars = distances.shape[1]
+        of_query, of_device = np.arange(0, distances.size, exemplars), devices * exemplars
+        votes = []
         for _ in range(NEAREST):
             nearest = distances.argmin(axis=1)
-            votes.append(self.labels[devices, nearest])
-            distances[queries, nearest] = np.inf
+            votes.append(self.labels.take(of_device + nearest))
+            distances.put(of_query + nearest, np.inf)
         # Of three votes, the nearest wins unless the other two agree.
         states: Labels = np.where(votes[1] == votes[2], votes[1], votes[0])
         return states
 
+    @cached_property
+    def _by_feature(self) -> Singles:
+        return np.ascontiguousarray(self.points.transpose(2, 0, 1))
+
     def ancestry(self, earlier: "States", max_states: int) -> Points:
         """[device, state, earlier state]: the share of each state that lay in each earlier one."""
-        shares = np.zeros((len(self.labels), max_states, max_states))
-        for device, labels in enumerate(self.labels):
-            features = self.points[device] * self.scale[device] + self.centre[device]
-            np.add.at(shares[device], (labels, earlier.classify(np.full(len(labels), device), features)), 1)
+        features = self.points * self.scale[:, None] + self.centre[:, None]
+        devices = np.arange(len(features))
+        shares = np.zeros((len(devices), max_states, max_states))
+        for exemplar, states in enumerate(self.labels.T):
+            shares[devices, states, earlier.classify(devices, features[:, exemplar].astype(float))] += 1
         shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1)
         return shares
 

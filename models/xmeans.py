@@ -13,9 +13,10 @@ LLOYD_STEPS = 4
 SMALLEST_CLUSTER = 3
 
 
-def xmeans(points: Points, max_clusters: int, resolution: float = 0.05) -> Labels:
+def xmeans(points: Points, min_clusters: int, max_clusters: int, resolution: float = 0.05) -> Labels:
     """Labels [set, point], numbered from 0 in each set, for points [set, point, feature].
 
+    As in the original, it searches between two bounds; identical points stay together even below the lower.
     Spread below `resolution` counts as noise; otherwise repeated values would have endless likelihood.
     """
     sets, size, _ = points.shape
@@ -28,7 +29,8 @@ def xmeans(points: Points, max_clusters: int, resolution: float = 0.05) -> Label
         upper, gain = _try_splits(columns, cluster, sets * max_clusters, resolution)
         gain = gain.reshape(sets, max_clusters)
         rank = np.argsort(np.argsort(-gain, axis=1), axis=1)
-        split = (gain > 0) & (rank < (max_clusters - counts)[:, None])
+        owed = np.isfinite(gain) & (rank < (min_clusters - counts)[:, None])
+        split = owed | ((gain > 0) & (rank < (max_clusters - counts)[:, None]))
         if not split.any():
             return labels.reshape(sets, size)
         new_label = (counts[:, None] + rank).ravel()

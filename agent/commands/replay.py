@@ -15,7 +15,7 @@ File = click.Path(path_type=Path, dir_okay=False)
     multiple=True,
     metavar="NAME",
     help="learner, paper-q, max-sinr, random, wifi-first, failover, clairvoyant, learner-no-states, "
-    "learner-no-q, or FILE.py:CLASS. Repeat it for several. Default: the first seven.",
+    "learner-no-q, or FILE.py:CLASS. Repeat it, or use commas, for several. Default: the first seven.",
 )
 @click.option("--profile", metavar="NAME", help="balanced (the default), calls or bulk.")
 @click.option("--metered", multiple=True, metavar="LINK", help="Treat this link as metered. May be repeated.")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from radio_backends.load import StationLoad
 
 FIRST_BACK_OFF_S, LAST_BACK_OFF_S = 5.0, 600.0
 _NO_LOAD = StationLoad(station="none")
+_figures_of = attrgetter("airtime", "devices", "carried_mbps", "backhaul_use", "offered_mbps")
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,11 +130,11 @@ def _observe(
     figures[:4] = np.array([0, Health.BARRED, 0, 0])[:, None, None]
     active, throughput_mbps = NO_LINK, None
     for column, link in links.items():
-        load = loads.get(link.station or "") or link.load or _NO_LOAD
+        told, heard = loads.get(link.station or "", _NO_LOAD), link.load or _NO_LOAD
         figures[:, 0, column] = (
             *(link.rat, link.health, link.metered, link.switch_cost_s),
             *(link.signal_dbm, link.sinr_db, link.phy_mbps, link.capacity_mbps, link.rtt_ms),
-            *(load.airtime, load.devices, load.carried_mbps, load.backhaul_use, load.offered_mbps),
+            *(b if a is None else a for a, b in zip(_figures_of(told), _figures_of(heard), strict=True)),
         )
         if link.name == sample.active:
             active, throughput_mbps = column, link.throughput_mbps

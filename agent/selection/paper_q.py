@@ -21,7 +21,9 @@ class PaperQ(LearningPolicy):
     FEATURES = ("link", "sinr_db", "airtime")
 
     def __init__(self, setup: Setup) -> None:
-        super().__init__(setup, TableSize(len(self.FEATURES), max_states=48, history=600, exemplars=300))
+        super().__init__(
+            setup, TableSize(len(self.FEATURES), min_states=1, max_states=48, history=600, exemplars=300)
+        )
         self._rows = np.arange(setup.devices)
         self._features = np.zeros((setup.devices, len(self.FEATURES)))
         self._state = np.zeros(setup.devices, np.int64)

@@ -14,7 +14,7 @@ class Profile:
 
 
 PROFILES = {
-    "balanced": Profile(throughput=1.0, latency=0.1, handovers=0.5),
-    "calls": Profile(throughput=0.3, latency=1.0, handovers=1.0, rtt_limit_ms=150.0),
-    "bulk": Profile(throughput=1.0, latency=0.0, handovers=0.2),
+    "balanced": Profile(throughput=1.0, latency=0.05, handovers=0.5),
+    "calls": Profile(throughput=0.5, latency=1.0, handovers=1.0, rtt_limit_ms=150.0),
+    "bulk": Profile(throughput=1.0, latency=0.0, handovers=0.25),
 }

@@ -1,5 +1,8 @@
 """The rules in use today, as baselines."""
 
+import itertools
+import math
+
 import numpy as np
 
 from agent.selection.observation import Bools, Floats, Ints, Observation
@@ -47,7 +50,7 @@ class WifiFirst(Policy):
     """As phones do: any Wi-Fi that is strong enough and has internet, else the best other link."""
 
     JOIN_DBM, LEAVE_DBM, ROAM_BELOW_DBM, ROAM_GAIN_DB = -75.0, -82.0, -70.0, 8.0
-    OFFLINE_S, BAN_S = 5.0, 300.0
+    OFFLINE_MBPS, OFFLINE_S, BAN_S = 0.1, 5.0, 300.0
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -70,19 +73,25 @@ class WifiFirst(Policy):
     def _ban_offline(self, seen: Observation, joined: Bools) -> None:
         if seen.renewed is not None:
             self._banned_until_s[seen.renewed] = -np.inf
-        offline = joined & (seen.health <= int(Health.DOWN))
+        times_out = seen.backlogged & (seen.throughput_mbps <= self.OFFLINE_MBPS)
+        offline = joined & ((seen.health <= int(Health.DOWN)) | times_out[:, None])
         self._online_at_s = np.where(offline, np.minimum(self._online_at_s, seen.now_s), seen.now_s)
         self._banned_until_s[seen.now_s - self._online_at_s >= self.OFFLINE_S] = seen.now_s + self.BAN_S
 
 
 class Failover(Policy):
-    """mwan3's defaults: the first link, in column order, that its probes hold to be online."""
+    """mwan3's defaults: the first link in order of priority that its probes hold to be online.
+
+    The first device's order is that of the columns. The others each have another, so that a batch
+    measures the mean over orders.
+    """
 
     FIRST_ANSWER_S, PROBE_EVERY_S, PROBES_TO_CHANGE = 1.0, 10.0, 5
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         shape = (setup.devices, setup.links)
+        self._priority = -_ranks(setup)
         self._online = np.ones(shape, bool)
         self._contrary_probes = np.zeros(shape, np.int64)
         self._probe_at_s: float | None = None
@@ -100,4 +109,11 @@ class Failover(Policy):
             self._online ^= changed
             self._contrary_probes[changed] = 0
         among = allowed & self._online
-        return np.where(among.any(axis=1), among.argmax(axis=1), seen.active)
+        return np.where(among.any(axis=1), best(self._priority, among), seen.active)
+
+
+def _ranks(setup: Setup) -> Floats:
+    if math.factorial(setup.links) <= setup.devices:
+        every_order = np.array(list(itertools.permutations(range(setup.links))), float)
+        return np.resize(every_order, (setup.devices, setup.links))
+    return np.vstack([np.arange(setup.links), setup.rng.random((setup.devices - 1, setup.links))])

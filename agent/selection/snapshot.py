@@ -1,6 +1,7 @@
 """What one device has learned, as named arrays. It holds no clock time, so it outlives a reboot."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,13 +43,15 @@ def restore_snapshot(
         saved = _entry(snapshot, name, array.dtype.kind, array.ndim)
         if saved.shape != array.shape or not (np.abs(saved) < LARGEST_FIGURE).all():
             raise ValueError(f"{name} has the wrong shape or an impossible value")
+    counts = [name for name in arrays if name.endswith(("moments", "updates", "trials_s"))]
     labels_fit = snapshot["labels"].min() >= 0 and snapshot["labels"].max() < learner.table.size.max_states
-    if not labels_fit or snapshot["scale"].min() <= 0 or snapshot["moments"] < 0:
+    if not labels_fit or snapshot["scale"].min() <= 0 or any(snapshot[name].min() < 0 for name in counts):
         raise ValueError("its states are impossible")
 
     for name, array in arrays.items():
         array[...] = snapshot[name]
-    learner.table.moments = int(snapshot["moments"])
+    learner.table.moments, learner.table.updates = int(snapshot["moments"]), int(snapshot["q_updates"])
+    learner.table.states = replace(learner.states)  # drops what was derived from the old arrays
     columns.of_network = dict(zip(networks.tolist(), places.tolist(), strict=True))
 
 
@@ -71,6 +74,7 @@ def _learned(learner: LearningPolicy) -> dict[str, NDArray[Any]]:
         "q": table.q,
         "history": table.history,
         "moments": np.array(table.moments),
+        "q_updates": np.array(table.updates),
         **learner.lasting(),
     }
 
