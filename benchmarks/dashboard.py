@@ -1,5 +1,6 @@
 """The dashboard with 500 simulated devices, and with 500 real ones, in headless Chromium."""
 
+import logging
 import random
 import time
 
@@ -44,6 +45,7 @@ def watch(figures, page, view, meanwhile=lambda: None):
 
 
 def main():
+    logging.getLogger("paho").setLevel(logging.CRITICAL)  # it reports its own goodbye as an error
     figures = Figures(f"Dashboard with {DEVICES} devices, at 1440 x 900, painted in software")
     with serve("crowd", f"--devices={DEVICES}", "--speed=5") as addresses, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})

@@ -9,9 +9,6 @@ x-confined: &confined
 
 x-rat-agent: &rat-agent
   <<: *confined
-  build:
-    context: ..
-    dockerfile: deploy/Dockerfile
   user: "10001:10001"
   tmpfs: [/tmp]
 
@@ -31,6 +28,7 @@ services:
 
   controller:
     <<: *rat-agent
+    build: {context: .., dockerfile: deploy/Dockerfile, target: controller}
     command:
       - rat-controller
       - serve
@@ -54,6 +52,7 @@ services:
 
   agent:
     <<: *rat-agent
+    build: {context: .., dockerfile: deploy/Dockerfile, target: agent}
     command: [rat-agent, run]
     volumes:
       - ./testbed/agent.toml:/etc/rat-agent/config.toml:ro

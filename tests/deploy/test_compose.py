@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import yaml
@@ -19,6 +20,15 @@ COMPOSE = yaml.safe_load(re.sub(r"\$\{\w+:-(\w+)\}", r"\1", TEXT))
 SERVICES = COMPOSE["services"]
 
 
+def left_out_of(image):
+    """The folders of the libraries that the Dockerfile uninstalls."""
+    dockerfile = (DEPLOY / "Dockerfile").read_text().replace("\\\n", " ")
+    from_both, from_agent = re.findall(r"uninstall --yes([\w -]+)", dockerfile)
+    names = (from_both + from_agent if image == "agent" else from_both).split()
+    files = [file for name in names for file in metadata.files(name) if file.parts[1:] == ("__init__.py",)]
+    return [file.locate().parent for file in files]
+
+
 class Container:
     def __init__(self, host, service, addresses):
         self.name, self._service, self._root = host.name, service, Root(host)
@@ -27,6 +37,9 @@ class Container:
         for folder in service.get("tmpfs", []):
             host.run("mount", "-t", "tmpfs", "tmpfs", f"{ROOT}{folder}")
         self._root.mount_python()
+        if "build" in service:
+            hidden = left_out_of(service["build"]["target"])
+            self._root.run("sh", "-ec", 'for folder; do mount -t tmpfs none "$folder"; done', "sh", *hidden)
         for volume in service["volumes"]:
             source, inside, mode = volume.split(":")
             assert mode == "ro"

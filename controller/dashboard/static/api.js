@@ -14,4 +14,8 @@ export async function get(path, query = {}) {
 }
 
 export const post = (path, order) =>
-  call(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(order) });
+  call(path, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(order),
+  });

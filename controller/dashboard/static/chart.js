@@ -9,7 +9,13 @@ const FONT = "11px system-ui, sans-serif";
 export class Chart {
   /** `lines`: a colour's name and a width for each. `label` turns a time into text. */
   constructor(box, caption, lines, label) {
-    Object.assign(this, { caption, lines, label, marks: [], readout: box.appendChild(el("p.quiet.readout", caption)) });
+    Object.assign(this, {
+      caption,
+      lines,
+      label,
+      marks: [],
+      readout: box.appendChild(el("p.quiet.readout", caption)),
+    });
     const axis = {
       font: FONT,
       stroke: () => colour("quiet"),
@@ -24,14 +30,24 @@ export class Chart {
       cursor: { y: false, drag: { x: false } },
       scales: { x: { time: false }, y: { range: (_, low, high) => [0, (high || 1) * 1.08] } },
       axes: [
-        { ...axis, size: 24, incrs: [1, 5, 15, 30, 60, 120, 300, 900, 3600, 21600], values: (_, all) => all.map(label) },
+        {
+          ...axis,
+          size: 24,
+          incrs: [1, 5, 15, 30, 60, 120, 300, 900, 3600, 21600],
+          values: (_, all) => all.map(label),
+        },
         { ...axis, size: 32, space: 24 },
       ],
-      series: [{}, ...lines.map(([name, width]) => ({ stroke: () => colour(name), width, points: { show: false } }))],
+      series: [
+        {},
+        ...lines.map(([name, width]) => ({ stroke: () => colour(name), width, points: { show: false } })),
+      ],
       hooks: { draw: [() => this.drawMarks()], setCursor: [(plot) => this.readOut(plot)] },
     };
     this.plot = new uPlot(options, [[], ...lines.map(() => [])], box);
-    new ResizeObserver(() => this.plot.setSize({ width: box.clientWidth || 300, height: HEIGHT })).observe(box);
+    new ResizeObserver(() => this.plot.setSize({ width: box.clientWidth || 300, height: HEIGHT })).observe(
+      box,
+    );
     onThemeChange(() => this.plot.redraw());
   }
 
@@ -44,7 +60,10 @@ export class Chart {
   /** Under the pointer, the caption gives way to each line's value. */
   readOut({ cursor: { idx: at }, data: [times, ...values] }) {
     const valueOf = ([name], line) => el("span", el(`i.swatch.${name}`), figure(values[line][at]));
-    show(this.readout, times[at] === undefined ? this.caption : [el("span", this.label(times[at])), this.lines.map(valueOf)]);
+    show(
+      this.readout,
+      times[at] === undefined ? this.caption : [el("span", this.label(times[at])), this.lines.map(valueOf)],
+    );
   }
 
   drawMarks() {

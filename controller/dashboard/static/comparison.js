@@ -12,7 +12,9 @@ const lineColour = (index) => `line-${index && 1 + ((index - 1) % (LINE_COLOURS 
 
 function smoothed(values) {
   return values.map((_, end) => {
-    const recent = values.slice(Math.max(0, end + 1 - SMOOTHED_OVER), end + 1).filter((value) => value !== null);
+    const recent = values
+      .slice(Math.max(0, end + 1 - SMOOTHED_OVER), end + 1)
+      .filter((value) => value !== null);
     return recent.length ? recent.reduce((sum, value) => sum + value) / recent.length : null;
   });
 }
@@ -22,7 +24,12 @@ export class Comparison {
     this.policies = policies;
     this.points = [];
     const lines = policies.map((_, index) => [lineColour(index), index ? 1.25 : 2.5]);
-    this.chart = new Chart(byId("timeline"), `Mbit/s for a device with demand, over ${SMOOTHED_OVER} s`, lines, clock);
+    this.chart = new Chart(
+      byId("timeline"),
+      `Mbit/s for a device with demand, over ${SMOOTHED_OVER} s`,
+      lines,
+      clock,
+    );
   }
 
   show({ timeline, events, scores }) {
@@ -30,7 +37,10 @@ export class Comparison {
       this.points = [...this.points, ...timeline].slice(-SECONDS_SHOWN);
       const column = (index) => this.points.map((point) => point[index]);
       const lines = this.policies.map((_, index) => smoothed(column(index + 1)));
-      this.chart.show([column(0), ...lines], events.map(({ step, text }) => [step, text]));
+      this.chart.show(
+        [column(0), ...lines],
+        events.map(({ step, text }) => [step, text]),
+      );
     }
     show(byId("headline"), this.headline(scores));
     show(byId("scores"), this.scores(scores));

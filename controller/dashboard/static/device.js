@@ -20,7 +20,10 @@ function inWords(reason, reasons) {
 export function deviceHead(name, note, report, reasons, tiles) {
   const why = report.reason && inWords(report.reason, reasons);
   const moving = report.chosen && report.chosen !== report.link;
-  const move = moving && [report.steering ? ", moving to " : ", and would move to ", el("b", el("bdi", report.chosen))];
+  const move = moving && [
+    report.steering ? ", moving to " : ", and would move to ",
+    el("b", el("bdi", report.chosen)),
+  ];
   const where = report.link ? ["On ", el("b", el("bdi", report.link))] : "No link";
   return [
     closeButton(),
@@ -43,7 +46,11 @@ export function deviceBody(report, reasons) {
 
 function links(report) {
   // In a long list, a note under each ordinary spare would bury the notes that matter.
-  const plain = (link) => report.links.length > FEW_LINKS && !link.metered && link.health === "up" && link.verdict?.startsWith("spare");
+  const plain = (link) =>
+    report.links.length > FEW_LINKS &&
+    !link.metered &&
+    link.health === "up" &&
+    link.verdict?.startsWith("spare");
   const rows = report.links.flatMap((link) => [
     el(
       link.name === report.link ? "tr.own" : "tr",
@@ -72,7 +79,11 @@ function learned({ learned: { features, states, q }, links }) {
   const largest = Math.max(0.01, ...Object.values(q).flat().map(Math.abs));
   const featureRows = features.map((feature, index) => {
     const [label, undo] = FEATURES.get(feature) ?? [feature, Number];
-    return el("tr.quiet", el("td", label), states.map((centre) => el("td", figure(undo(centre[index]), "", 0))));
+    return el(
+      "tr.quiet",
+      el("td", label),
+      states.map((centre) => el("td", figure(undo(centre[index]), "", 0))),
+    );
   });
   const qRows = Object.entries(q).map(([name, values]) => {
     const cells = values.map((value, state) => {
@@ -83,30 +94,54 @@ function learned({ learned: { features, states, q }, links }) {
   });
   const headings = [el("th", "state"), states.map((_, state) => el("th", state))];
   return [
-    el("h3", "Q values ", el("span.quiet", `over ${counted(states.length, "learned state")}; boxed: each link’s state now`)),
+    el(
+      "h3",
+      "Q values ",
+      el("span.quiet", `over ${counted(states.length, "learned state")}; boxed: each link’s state now`),
+    ),
     el("div.scrolls", el("table.heat", table(headings, [featureRows, qRows]))),
   ];
 }
 
 function switches(report, reasons) {
   const when = ({ step, time }) =>
-    step === null ? new Date(1000 * time).toLocaleString([], { weekday: "short", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" }) : clock(step);
-  const rows = report.switches.toReversed().map((move) =>
-    el(
-      "li",
-      el("span.quiet", when(move)),
+    step === null
+      ? new Date(1000 * time).toLocaleString([], {
+          weekday: "short",
+          hour: "2-digit",
+          minute: "2-digit",
+          second: "2-digit",
+          hourCycle: "h23",
+        })
+      : clock(step);
+  const rows = report.switches
+    .toReversed()
+    .map((move) =>
       el(
-        "span",
-        el("b", move.from !== null && [el("bdi", move.from), " "], "→ ", el("bdi", move.to)),
-        ` ${inWords(move.reason, reasons)}`,
-        !move.made && el("span.quiet", " (not made: it only watches)"),
+        "li",
+        el("span.quiet", when(move)),
+        el(
+          "span",
+          el("b", move.from !== null && [el("bdi", move.from), " "], "→ ", el("bdi", move.to)),
+          ` ${inWords(move.reason, reasons)}`,
+          !move.made && el("span.quiet", " (not made: it only watches)"),
+        ),
       ),
-    ),
-  );
+    );
   return [el("h3", "Switches"), rows.length ? el("ol.switches", rows) : el("p.quiet", "None yet.")];
 }
 
 function cache({ local_bytes, peer_bytes, origin_bytes }) {
-  const sources = [["its own cache", local_bytes], ["neighbours", peer_bytes], ["the origin", origin_bytes]];
-  return [el("h3", "Downloads came from"), el("dl.tiles", sources.map(([name, count]) => tile(name, bytes(count))))];
+  const sources = [
+    ["its own cache", local_bytes],
+    ["neighbours", peer_bytes],
+    ["the origin", origin_bytes],
+  ];
+  return [
+    el("h3", "Downloads came from"),
+    el(
+      "dl.tiles",
+      sources.map(([name, count]) => tile(name, bytes(count))),
+    ),
+  ];
 }

@@ -55,7 +55,8 @@ export const table = (headings, rows) => [el("thead", el("tr", headings)), el("t
 
 export const tile = (label, value, kind = "plain") => el(`div.${kind}`, el("dt", label), el("dd", value));
 
-export const closeButton = () => el("button.close", { type: "button", "data-close": "", "aria-label": "Close" }, "×");
+export const closeButton = () =>
+  el("button.close", { type: "button", "data-close": "", "aria-label": "Close" }, "×");
 
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 

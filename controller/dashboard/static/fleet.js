@@ -7,7 +7,14 @@ import { byId, el, onClick, show, table, tile } from "./dom.js";
 import { bytes, clock, counted, duration, figure } from "./words.js";
 
 // Those in trouble come first.
-const CONDITIONS = new Map([["down", "offline"], ["barred", "barred"], ["degraded", "degraded"], ["silent", "silent"], ["up", "online"]]);
+const CONDITIONS = new Map([
+  ["down", "offline"],
+  ["barred", "barred"],
+  ["degraded", "degraded"],
+  ["silent", "silent"],
+  ["up", "online"],
+]);
+const LINKS_SHOWN = 4;
 const RANKS = [...CONDITIONS.keys()];
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const byTrouble = (a, b) => RANKS.indexOf(a.condition) - RANKS.indexOf(b.condition) || byName(a.name, b.name);
@@ -17,11 +24,13 @@ export class FleetView {
 
   constructor(reasons, refresh) {
     Object.assign(this, { reasons, refresh, selected: null, fleet: null, rows: new Map() });
-    this.chart = new Chart(byId("fleet-traffic"), "Mbit/s, at each report", [["line-0", 2]], (seconds) => (seconds < 0 ? `−${clock(-seconds)}` : "now"));
+    this.chart = new Chart(byId("fleet-traffic"), "Mbit/s, at each report", [["line-0", 2]], (seconds) =>
+      seconds < 0 ? `−${clock(-seconds)}` : "now",
+    );
     onClick(byId("fleet"), "name", (name) => this.select(name));
     onClick(byId("fleet-inspector"), "close", () => this.select(null));
     byId("filter").oninput = () => this.show();
-    const numbers = ["Mbit/s", "switches", "metered", "cache saved"].map((name) => el("th.number", name));
+    const numbers = ["Mbit/s", "switches", "metered", "saved"].map((name) => el("th.number", name));
     show(byId("fleet"), table([el("th", "device"), el("th", "health"), el("th", "links"), numbers], []));
   }
 
@@ -43,7 +52,9 @@ export class FleetView {
     byId("fleet-full").hidden = !devices.length;
     show(
       byId("broker"),
-      broker.connected ? `Listening to the broker at ${broker.address}.` : el("span.failed", `No broker at ${broker.address}: ${broker.problem ?? "connecting"}`),
+      broker.connected
+        ? `Listening to the broker at ${broker.address}.`
+        : el("span.failed", `No broker at ${broker.address}: ${broker.problem ?? "connecting"}`),
       devices.length > 0 && " Counts run from each agent’s start.",
       refused > 0 && ` ${counted(refused, "report")} could not be read or kept.`,
     );
@@ -56,13 +67,17 @@ export class FleetView {
   /** Each device keeps its row, and only a row whose facts changed is built again. */
   showRows(devices) {
     const wanted = byId("filter").value.trim().toLowerCase();
-    const matches = ({ name, links }) => [name, ...links.map((link) => link.name)].some((text) => text.toLowerCase().includes(wanted));
+    const matches = ({ name, links }) =>
+      [name, ...links.map((link) => link.name)].some((text) => text.toLowerCase().includes(wanted));
     const body = byId("fleet").tBodies[0];
     const rows = new Map();
     let next = body.firstChild;
     for (const device of devices.filter(matches).sort(byTrouble)) {
       const entry = this.rows.get(device.name) ?? { row: el("tr", { "data-name": device.name }) };
-      const facts = JSON.stringify({ ...device, heard_s_ago: device.condition === "silent" && duration(device.heard_s_ago) });
+      const facts = JSON.stringify({
+        ...device,
+        heard_s_ago: device.condition === "silent" && duration(device.heard_s_ago),
+      });
       if (facts !== entry.facts) show(entry.row, cells(device));
       entry.row.classList.toggle("selected", device.name === this.selected);
       if (entry.row === next) next = next.nextSibling;
@@ -89,7 +104,8 @@ export class FleetView {
 
 function totals(devices) {
   const count = (...conditions) => devices.filter((device) => conditions.includes(device.condition)).length;
-  const sum = (key) => devices.reduce((total, device) => (device[key] === null ? total : total + device[key]), null);
+  const sum = (key) =>
+    devices.reduce((total, device) => (device[key] === null ? total : total + device[key]), null);
   const troubled = count("down", "barred", "degraded");
   return [
     tile("online", count("up")),
@@ -109,11 +125,16 @@ function cells(device) {
       el(`i.swatch.round.${silent ? "silent" : health}`),
       el("bdi", name),
     );
+  const links = device.links.toSorted((a, b) => (b.name === device.link) - (a.name === device.link));
+  const unshown = links.length - LINKS_SHOWN;
   const number = (label, text) => el("td.number", { "data-label": label }, text);
   return [
     el("td.name", el("button.plain", { type: "button" }, el("bdi", device.name))),
-    el(`td.health.${device.condition}`, silent ? `silent for ${duration(device.heard_s_ago)}` : CONDITIONS.get(device.condition)),
-    el("td.chips", device.links.map(chip)),
+    el(
+      `td.health.${device.condition}`,
+      silent ? `silent for ${duration(device.heard_s_ago)}` : CONDITIONS.get(device.condition),
+    ),
+    el("td.chips", links.slice(0, LINKS_SHOWN).map(chip), unshown > 0 && el("span.quiet", `+${unshown}`)),
     number("Mbit/s", figure(silent ? null : device.throughput_mbps)),
     number("switches", device.switch_count),
     number("metered", bytes(device.metered_bytes)),

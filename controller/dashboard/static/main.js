@@ -39,7 +39,7 @@ addEventListener("hashchange", refresh);
 document.addEventListener("visibilitychange", refresh);
 document.addEventListener("keydown", (event) => event.key === "Escape" && chosenView().select(null));
 
-for (let lost = false; ; ) {
+for (let lost = false; ;) {
   const view = chosenView();
   overdue = false;
   try {

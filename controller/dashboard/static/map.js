@@ -16,9 +16,18 @@ export class WorldMap {
   /** `select` gets `{device}`, `{station}` or null. `nameOf` names a device. */
   constructor(box, world, select, nameOf) {
     Object.assign(this, { box, world, nameOf, canvas: box.querySelector("canvas") });
-    Object.assign(this, { devices: [], transfers: [], selected: null, hovered: null, movedAt: 0, glideMs: 1 });
+    Object.assign(this, {
+      devices: [],
+      transfers: [],
+      selected: null,
+      hovered: null,
+      movedAt: 0,
+      glideMs: 1,
+    });
     this.painter = new Painter(this.canvas, world);
-    this.buttons = world.stations.map(({ name }, index) => el("button", { type: "button", "data-station": index }, name));
+    this.buttons = world.stations.map(({ name }, index) =>
+      el("button", { type: "button", "data-station": index }, name),
+    );
     box.append(...this.buttons);
     this.canvas.addEventListener("click", (event) => {
       const device = this.deviceAt(event);
@@ -26,7 +35,9 @@ export class WorldMap {
     });
     this.canvas.addEventListener("pointermove", (event) => this.hover(this.deviceAt(event)));
     this.canvas.addEventListener("pointerleave", () => this.hover(null));
-    this.canvas.addEventListener("dblclick", (event) => this.zoom(this.view.metres(event.offsetX, event.offsetY)));
+    this.canvas.addEventListener("dblclick", (event) =>
+      this.zoom(this.view.metres(event.offsetX, event.offsetY)),
+    );
     byId("zoom").onclick = () => this.zoom(this.pointOfInterest());
     new ResizeObserver(() => this.fit()).observe(box);
     onThemeChange(() => this.repaint());
@@ -83,10 +94,21 @@ export class WorldMap {
       const switched = before && policy === this.policy && before.station !== station;
       const condition = this.world.conditions[devices.condition[index]];
       const from = before ? this.metresOf(before, now) : to;
-      return { from, to, station, host, condition, agent: index in agents, switchedAt: switched ? now : before?.switchedAt };
+      return {
+        from,
+        to,
+        station,
+        host,
+        condition,
+        agent: index in agents,
+        switchedAt: switched ? now : before?.switchedAt,
+      };
     });
     const shown = transfers.filter((pair) => pair.every((device) => device < this.devices.length));
-    this.transfers = [...this.transfers, ...shown.map(([from, to]) => ({ from, to, at: now }))].slice(0, MAX_TRANSFERS);
+    this.transfers = [...this.transfers, ...shown.map(([from, to]) => ({ from, to, at: now }))].slice(
+      0,
+      MAX_TRANSFERS,
+    );
     Object.assign(this, { step, policy, glideMs, movedAt: now });
   }
 
@@ -127,10 +149,14 @@ export class WorldMap {
     painter.ground(view);
     this.paintLinks();
     for (const condition of this.world.conditions) {
-      painter.devices(devices.filter((device) => device.condition === condition), condition);
+      painter.devices(
+        devices.filter((device) => device.condition === condition),
+        condition,
+      );
     }
     this.transfers = this.transfers.filter(({ at }) => now - at < TRANSFER_MS);
-    for (const { from, to, at } of this.transfers) painter.transfer(devices[from], devices[to], (now - at) / TRANSFER_MS);
+    for (const { from, to, at } of this.transfers)
+      painter.transfer(devices[from], devices[to], (now - at) / TRANSFER_MS);
     for (const device of devices) {
       const age = (now - device.switchedAt) / RIPPLE_MS;
       if (age < 1 && !CALM.matches) painter.ring(device, 2 + 10 * age, "ink", 0.6 * (1 - age));
@@ -138,7 +164,10 @@ export class WorldMap {
     }
     for (const { x, y, awayM } of this.stations) {
       const top = y + (y > view.height - 60 ? -36 : 32);
-      if (awayM) [`${Math.round(awayM)} m`, "away"].forEach((line, row) => painter.label(line, x, top + 12 * row, "quiet"));
+      if (awayM)
+        [`${Math.round(awayM)} m`, "away"].forEach((line, row) =>
+          painter.label(line, x, top + 12 * row, "quiet"),
+        );
     }
     for (const index of new Set([this.selected?.device, this.hovered])) {
       if (!devices[index]) continue;
@@ -159,6 +188,7 @@ export class WorldMap {
       groups.get(key).pairs.push([device, end]);
     });
     const faint = (this.devices.length > 200 ? 0.18 : 0.45) * (this.selected ? 0.7 : 1);
-    for (const { rat, chosen, pairs } of groups.values()) this.painter.lines(pairs, rat, chosen ? 1.5 : 1, chosen ? 0.9 : faint);
+    for (const { rat, chosen, pairs } of groups.values())
+      this.painter.lines(pairs, rat, chosen ? 1.5 : 1, chosen ? 0.9 : faint);
   }
 }

@@ -3,13 +3,28 @@
 import { colour, onThemeChange } from "./dom.js";
 
 const TURN = 2 * Math.PI;
-const COLOURS = ["idle", "served", "slowed", "starved", "wifi", "cellular", "neighbour", "ink", "quiet", "card", "ground", "hotspot", "rule"];
+const COLOURS = [
+  "idle",
+  "served",
+  "slowed",
+  "starved",
+  "wifi",
+  "cellular",
+  "neighbour",
+  "ink",
+  "quiet",
+  "card",
+  "ground",
+  "hotspot",
+  "rule",
+];
 
 export class Painter {
   constructor(canvas, world) {
     this.pen = canvas.getContext("2d");
     this.world = world;
-    const readColours = () => (this.colours = Object.fromEntries(COLOURS.map((name) => [name, colour(name)])));
+    const readColours = () =>
+      (this.colours = Object.fromEntries(COLOURS.map((name) => [name, colour(name)])));
     readColours();
     onThemeChange(readColours);
   }
@@ -20,7 +35,13 @@ export class Painter {
     pen.clearRect(0, 0, view.width, view.height);
     pen.fillStyle = colours.ground;
     pen.beginPath();
-    pen.roundRect(view.x(0) - 6, view.y(view.heightM) - 6, view.widthM * view.scaleX + 12, view.heightM * view.scaleY + 12, 8);
+    pen.roundRect(
+      view.x(0) - 6,
+      view.y(view.heightM) - 6,
+      view.widthM * view.scaleX + 12,
+      view.heightM * view.scaleY + 12,
+      8,
+    );
     pen.fill();
     const disc = ([xM, yM], radiusM, fill) => {
       pen.fillStyle = fill;
@@ -85,10 +106,19 @@ export class Painter {
   /** An item on its way from one neighbour to another, `share` of the way there. */
   transfer(from, to, share) {
     const { pen } = this;
-    const bend = { x: (from.x + to.x) / 2 + (to.y - from.y) / 3, y: (from.y + to.y) / 2 - (to.x - from.x) / 3 };
-    const along = (axis) => (1 - share) ** 2 * from[axis] + 2 * share * (1 - share) * bend[axis] + share ** 2 * to[axis];
+    const bend = {
+      x: (from.x + to.x) / 2 + (to.y - from.y) / 3,
+      y: (from.y + to.y) / 2 - (to.x - from.x) / 3,
+    };
+    const along = (axis) =>
+      (1 - share) ** 2 * from[axis] + 2 * share * (1 - share) * bend[axis] + share ** 2 * to[axis];
     const tint = this.colours.neighbour;
-    Object.assign(pen, { strokeStyle: tint, fillStyle: tint, lineWidth: 1.5, globalAlpha: 0.8 * (1 - share ** 3) });
+    Object.assign(pen, {
+      strokeStyle: tint,
+      fillStyle: tint,
+      lineWidth: 1.5,
+      globalAlpha: 0.8 * (1 - share ** 3),
+    });
     pen.beginPath();
     pen.moveTo(from.x, from.y);
     pen.quadraticCurveTo(bend.x, bend.y, to.x, to.y);
@@ -101,7 +131,12 @@ export class Painter {
 
   label(text, x, y, name = "ink") {
     const { pen } = this;
-    Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "center", lineWidth: 3, lineJoin: "round" });
+    Object.assign(pen, {
+      font: "11px system-ui, sans-serif",
+      textAlign: "center",
+      lineWidth: 3,
+      lineJoin: "round",
+    });
     Object.assign(pen, { strokeStyle: this.colours.card, fillStyle: this.colours[name] });
     pen.strokeText(text, x, y);
     pen.fillText(text, x, y);

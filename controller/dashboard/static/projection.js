@@ -9,7 +9,14 @@ const ZOOM = 2.5;
 export class Projection {
   /** With a `focus`, the map is a close-up of that point. */
   constructor([widthM, heightM], width, height, focus) {
-    Object.assign(this, { widthM, heightM, width, height, focus, centre: focus ?? [widthM / 2, heightM / 2] });
+    Object.assign(this, {
+      widthM,
+      heightM,
+      width,
+      height,
+      focus,
+      centre: focus ?? [widthM / 2, heightM / 2],
+    });
     const fit = [(width - 2 * MARGIN) / widthM, (height - 2 * MARGIN) / heightM];
     const slender = Math.max(widthM / heightM, heightM / widthM) > MAX_ASPECT;
     const largest = Math.min(...fit) * (slender ? MAX_STRETCH : 1);
@@ -25,7 +32,10 @@ export class Projection {
   }
 
   metres(x, y) {
-    return [this.centre[0] + (x - this.width / 2) / this.scaleX, this.centre[1] - (y - this.height / 2) / this.scaleY];
+    return [
+      this.centre[0] + (x - this.width / 2) / this.scaleX,
+      this.centre[1] - (y - this.height / 2) / this.scaleY,
+    ];
   }
 
   /** A station beyond the map sits on its edge, and lies `awayM` outside the area. */
@@ -36,7 +46,12 @@ export class Projection {
     // A close-up leaves out so many that its edge could not hold them.
     if (moved && this.focus) return { x: this.x(xM), y: this.y(yM), hidden: true };
     const outside = (value, size) => Math.max(0, -value, value - size);
-    return { x, y, hidden: false, awayM: moved ? Math.hypot(outside(xM, this.widthM), outside(yM, this.heightM)) : 0 };
+    return {
+      x,
+      y,
+      hidden: false,
+      awayM: moved ? Math.hypot(outside(xM, this.widthM), outside(yM, this.heightM)) : 0,
+    };
   }
 
   /** A round length for the scale bar. */

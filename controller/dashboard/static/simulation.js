@@ -21,10 +21,18 @@ export class SimulationView {
 
   constructor(world, reasons, refresh) {
     Object.assign(this, { world, reasons, refresh, selected: null, frame: null });
-    this.map = new WorldMap(byId("map"), world, (what) => this.select(what), (device) => this.nameOf(device));
+    this.map = new WorldMap(
+      byId("map"),
+      world,
+      (what) => this.select(what),
+      (device) => this.nameOf(device),
+    );
     this.comparison = new Comparison(world.policies);
     show(byId("description"), world.description);
-    show(byId("policy"), world.policies.map((policy) => el("option", { value: policy }, policy)));
+    show(
+      byId("policy"),
+      world.policies.map((policy) => el("option", { value: policy }, policy)),
+    );
 
     const page = byId("simulation-view");
     onClick(page, "station", (station) => this.select({ station: Number(station) }));
@@ -34,7 +42,8 @@ export class SimulationView {
     });
     byId("pause").onclick = () => this.order("pace", { paused: !this.frame?.paused });
     byId("speed").onchange = ({ target }) => this.order("pace", { speed: Number(target.value) });
-    byId("device").onchange = ({ target }) => this.select(target.value ? { device: Number(target.value) } : null);
+    byId("device").onchange = ({ target }) =>
+      this.select(target.value ? { device: Number(target.value) } : null);
     byId("policy").onchange = () => this.select(this.selected?.device === undefined ? this.selected : null);
   }
 
@@ -58,7 +67,11 @@ export class SimulationView {
 
   async update() {
     const policy = byId("policy").value;
-    const frame = await get("frame", { policy, since: this.frame?.step ?? 0, device: this.selected?.device ?? null });
+    const frame = await get("frame", {
+      policy,
+      since: this.frame?.step ?? 0,
+      device: this.selected?.device ?? null,
+    });
     if (frame.run !== this.world.run) throw new Error("this is another run");
     const agentsChanged = JSON.stringify(frame.agents) !== JSON.stringify(this.frame?.agents);
     this.frame = { ...frame, policy };
@@ -75,7 +88,11 @@ export class SimulationView {
     show(byId("stations"), stationTable(world.stations, frame, selected?.station));
     const station = world.stations[selected?.station];
     const device = frame.device && frame.device.index === selected?.device ? frame.device : null;
-    if (station) show(byId("inspector"), stationPanel(station, frame.stations[selected.station], frame.limits_mbps[station.name]));
+    if (station)
+      show(
+        byId("inspector"),
+        stationPanel(station, frame.stations[selected.station], frame.limits_mbps[station.name]),
+      );
     if (device) show(byId("inspector"), this.devicePanel(device));
     byId("inspector").hidden = !station && !device;
   }
@@ -86,8 +103,13 @@ export class SimulationView {
       tile("gets, Mbit/s", figure(device.throughput_mbps)),
       tile("switches", device.switch_count ?? "–"),
     ];
-    const note = device.agent ? `an agent; reported ${device.heard_s_ago ?? "–"} s ago` : "run by the controller";
-    return [deviceHead(this.nameOf(device.index), note, device, this.reasons, tiles), deviceBody(device, this.reasons)];
+    const note = device.agent
+      ? `an agent; reported ${device.heard_s_ago ?? "–"} s ago`
+      : "run by the controller";
+    return [
+      deviceHead(this.nameOf(device.index), note, device, this.reasons, tiles),
+      deviceBody(device, this.reasons),
+    ];
   }
 
   showPace() {
@@ -96,13 +118,18 @@ export class SimulationView {
     show(byId("pause"), paused ? "Resume" : "Pause");
     byId("pause").classList.toggle("urgent", paused);
     const speeds = [...new Set([...SPEEDS, speed])].sort((a, b) => a - b);
-    show(byId("speed"), speeds.map((value) => el("option", { value }, `${value}×`)));
+    show(
+      byId("speed"),
+      speeds.map((value) => el("option", { value }, `${value}×`)),
+    );
     // Setting it again would move the highlight of a list that is open.
     if (speed !== this.speed) byId("speed").value = this.speed = speed;
   }
 
   showDeviceList() {
-    const options = this.frame.devices.x_m.map((_, device) => el("option", { value: device }, this.nameOf(device)));
+    const options = this.frame.devices.x_m.map((_, device) =>
+      el("option", { value: device }, this.nameOf(device)),
+    );
     show(byId("device"), el("option", { value: "" }, "Pick a device"), options);
     byId("device").value = this.selected?.device ?? "";
   }
@@ -113,12 +140,20 @@ export class SimulationView {
     const agents = Object.keys(this.frame.agents).length;
     show(
       byId("legend"),
-      Object.entries(MEANINGS).map(([name, title]) => el("li", { title }, el(`i.swatch.${name}`), el("b", count(name)), ` ${name}`)),
+      Object.entries(MEANINGS).map(([name, title]) =>
+        el("li", { title }, el(`i.swatch.${name}`), el("b", count(name)), ` ${name}`),
+      ),
       el("li", el("i.swatch.wifi"), "Wi-Fi"),
       el("li", el("i.swatch.cellular"), "cellular"),
-      el("li", { title: "A cached item on its way, or a relayed link" }, el("i.swatch.neighbour"), "between neighbours"),
+      el(
+        "li",
+        { title: "A cached item on its way, or a relayed link" },
+        el("i.swatch.neighbour"),
+        "between neighbours",
+      ),
       agents > 0 && el("li", { title: "A rat-agent process decides for it" }, el("i.swatch.agent"), "agent"),
-      conditions.length < this.world.devices && el("li", `the first ${conditions.length} of ${this.world.devices} devices`),
+      conditions.length < this.world.devices &&
+        el("li", `the first ${conditions.length} of ${this.world.devices} devices`),
     );
   }
 }

@@ -15,7 +15,11 @@ export function bytes(count) {
 }
 
 export function duration(seconds) {
-  const units = [["d", 86400], ["h", 3600], ["min", 60]];
+  const units = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ];
   const [unit, length] = units.find(([, length]) => seconds >= 2 * length) ?? ["s", 1];
   return `${Math.round(seconds / length)} ${unit}`;
 }
@@ -26,7 +30,10 @@ export function clock(seconds) {
   return `${hours ? `${hours}:${two((seconds / 60) % 60)}` : Math.floor(seconds / 60)}:${two(seconds % 60)}`;
 }
 
-const TECHNOLOGIES = new Map([["wifi", "Wi-Fi"], ["ethernet", "Ethernet"]]);
+const TECHNOLOGIES = new Map([
+  ["wifi", "Wi-Fi"],
+  ["ethernet", "Ethernet"],
+]);
 export const technology = (rat) => TECHNOLOGIES.get(rat) ?? rat;
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
