@@ -6,16 +6,20 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from agent.cache.index import Item, Request
+from agent.cache.lazy_model import LazyModel
 from agent.cache.resource import Alias
 from agent.cache.store import Store
 from agent.placement.decision import Decision, HandOff
 from agent.placement.device import Placement
+from agent.placement.settings import PlacementSettings
 
 # A file takes a block of the disk however short it is, which also caps the number of items.
 _LEAST_BYTES = 4096
 _REMOVALS_AT_ONCE = 256
 _SAVE_REQUESTS_AFTER_S = 5.0
 _SWEEP_EVERY_S = 6 * 3600
+# What a message and its reply cost on the wire, beside their content.
+_PLACEMENT = PlacementSettings(framing_bytes=600)
 REQUESTS_RESTORED = 5000
 
 
@@ -26,8 +30,12 @@ def charged_bytes(size_bytes: int) -> int:
 class Keeper:
     """Placement's books cover whole items, downloads under way and those that were interrupted."""
 
-    def __init__(self, store: Store, placement: Placement, max_age_s: float) -> None:
-        self.store, self.placement = store, placement
+    def __init__(
+        self, store: Store, model: LazyModel, name: str, capacity_bytes: int, max_age_s: float
+    ) -> None:
+        self.store = store
+        self.placement = Placement(name, capacity_bytes, model, time.monotonic(), _PLACEMENT)
+        self._model, self._capacity_bytes = model, capacity_bytes
         #: Set when placement may have news for neighbours.
         self.changed = asyncio.Event()
         self.hand_off: Callable[[list[HandOff]], Awaitable[None]] | None = None
@@ -59,6 +67,10 @@ class Keeper:
                 return False
             if self.placement.held.get(key) == charge:
                 return True
+            if charge > self._capacity_bytes:
+                return False
+            if self.placement.used_bytes + charge > self._capacity_bytes:
+                await self._model.load()
             if sender:
                 decision = self.placement.offer_hand_off(key, charge, sender, time.monotonic())
             else:

@@ -16,6 +16,7 @@ from aiohttp import web
 from agent.cache.access import GET_SOCKET_NAME, get_socket_address
 from agent.cache.delivery import Ledger
 from agent.cache.get_server import serve_get
+from agent.cache.lazy_model import LazyModel
 from agent.cache.local_port import LocalPort
 from agent.cache.session import Session, open_session
 from agent.cache.settings import CacheSettings
@@ -25,7 +26,6 @@ from agent.control import SOCKET_NAME
 from agent.errors import UserError
 from agent.group.service import Group
 from agent.service import Service
-from models.demand.model import DemandModel
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +39,13 @@ class Cache(Service):
     def __init__(self, settings: CacheSettings, state_dir: Path, group: Group | None) -> None:
         self._settings, self._state_dir, self._group = settings, state_dir, group
         self._ledger = Ledger()
-        self._model: DemandModel | None = None
+        self._model = LazyModel(settings.model)
         self._session: Session | None = None
         self._ready = asyncio.Event()
         self._port_problem: str | None = None
 
     def status(self) -> Mapping[str, Any]:
-        if not self._session or not self._model:
+        if not self._session:
             return {f"{source}_bytes": self._ledger.bytes[source] for source in ("local", "peer", "origin")}
         figures = self._session.figures()
         return figures | {"model_runs": self._model.runs, "problem": self._port_problem or figures["problem"]}
@@ -61,7 +61,6 @@ class Cache(Service):
         return answer | {"problem": self._port_problem or answer.get("problem"), "running": True}
 
     async def run(self) -> None:
-        self._model = self._model or await asyncio.to_thread(DemandModel, self._settings.model)
         folder = self._state_dir
         while True:
             with ExitStack() as held:

@@ -4,6 +4,7 @@ Only the daemon knows which links are metered, so only it may share.
 """
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
@@ -12,19 +13,24 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from agent.cache.delivery import Ledger
+from agent.cache.lazy_model import LazyModel
 from agent.cache.service import get_door
 from agent.cache.session import Session, open_session
 from agent.cache.settings import CacheSettings
 from agent.cache.store import lock
 from agent.config import load_config
 from agent.errors import UserError
-from models.demand.model import DemandModel
 
 
 @asynccontextmanager
 async def _session(folder: Path, settings: CacheSettings) -> AsyncIterator[Session]:
-    async with open_session(folder, settings, DemandModel(settings.model), Ledger(), None) as session:
+    async with open_session(folder, settings, LazyModel(settings.model), Ledger(), None) as session:
         yield session
+
+
+def _is_own(state_dir: Path) -> bool:
+    """What root wrote in another user's folder would be closed to that user's agent."""
+    return not state_dir.exists() or state_dir.stat().st_uid == os.geteuid()
 
 
 def answer_alone(config_file: Path | None, request: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,6 +40,8 @@ def answer_alone(config_file: Path | None, request: Mapping[str, Any]) -> dict[s
         async with _session(config.state_dir, config.cache) as session:
             return await session.answer(request) | {"running": False}
 
+    if not _is_own(config.state_dir):
+        raise UserError(f"no agent is running in {config.state_dir}, which is another user's; start it first")
     with ExitStack() as held:
         if not lock(config.state_dir, held):
             raise UserError(
@@ -59,9 +67,7 @@ def serving_alone(config_file: Path | None) -> Iterator[Path]:
         store = scratch, config.cache.model_copy(update={"max_bytes": 0})
         lock(scratch, held)
         with suppress(OSError):
-            # A store that root filled would be unreadable to the agent whose folder it is.
-            is_own = not config.state_dir.exists() or config.state_dir.stat().st_uid == scratch.stat().st_uid
-            if is_own and lock(config.state_dir, held):
+            if _is_own(config.state_dir) and lock(config.state_dir, held):
                 store = config.state_dir, config.cache
         serving = held.enter_context(ThreadPoolExecutor(1)).submit(asyncio.run, serve(*store))
         try:

@@ -1,6 +1,7 @@
 """Fills a download: from a neighbour that has the item or is getting it, else from the origin."""
 
 import asyncio
+import time
 from collections.abc import Iterator
 from contextlib import aclosing, suppress
 
@@ -20,6 +21,7 @@ STALL_S = 8.0
 _LONGEST_STALL_S = 60.0
 _PAUSES_S = (0.0, 0.5, 2.0, 4.0, 8.0)
 _FRUITLESS_LEADERS = 3
+_CLOSE_BYTES = 1_000_000
 
 
 class WrongBytes(Superseded):
@@ -37,6 +39,7 @@ class Transfer:
         self._contributors: set[str] = set()
         self._stall_s = STALL_S
         self._fruitless = 0
+        self._ask_again_s = 0.5
         self._pauses_s: Iterator[float] = iter(())  # between resumes; refilled by progress
         #: The origin's response, if the caller has already asked for it.
         self.response: Response | None = None
@@ -64,38 +67,58 @@ class Transfer:
         download = self._download
         group = self._group if download.is_shared else None
         download.stage, download.rivals = "choosing", {}
-        question = Question(key=download.head.key, have_bytes=download.end)
-        poll = Poll(group, self._background, question, self._excluded)
-        await poll.wait()
+        self._ask_members()
+        await self._poll.wait()
         rivals = {m: Answer(stage="choosing", have_bytes=have) for m, have in download.rivals.items()}
         answers = {
             member: answer
-            for member, answer in (rivals | poll.answers).items()
+            for member, answer in (rivals | self._poll.answers).items()
             if member not in self._excluded
             and (answer.stage == "held" or self._fruitless < _FRUITLESS_LEADERS)
         }
         leader = choose_leader(group.id, download.end, answers) if group else None
         if not leader:
             try:
-                if await self._from_origin(poll):
+                if await self._from_origin():
                     return True
             except Unreachable:
-                await poll.wait_for_all()
-                if not self._late_leader(poll):
+                await self._poll.wait_for_all()
+                if not self._late_leader():
                     if (pause_s := next(self._pauses_s, None)) is None:
                         raise
                     await asyncio.sleep(pause_s)
                     return False
-            leader = self._late_leader(poll)
+            leader = self._late_leader()
         return bool(leader and await self._follow(leader))
 
-    def _late_leader(self, poll: Poll) -> str | None:
-        """A member to follow after all, though it answered after this one had turned to the origin."""
-        for member, answer in poll.answers.items():
-            outranks = self._group and member < self._group.id and self._fruitless < _FRUITLESS_LEADERS
-            if answer.stage == "held" or (answer.stage == "origin" and outranks):
+    def _ask_members(self) -> None:
+        download = self._download
+        question = Question(key=download.head.key, have_bytes=download.end)
+        self._poll = Poll(
+            self._group if download.is_shared else None, self._background, question, self._excluded
+        )
+        self._asked_s = time.monotonic()
+
+    def _late_leader(self) -> str | None:
+        """A member to follow after all, though this one has already turned to the origin."""
+        for member, answer in self._poll.answers.items():
+            if answer.stage == "held":
                 return member
+            if answer.stage == "origin" and self._group and self._fruitless < _FRUITLESS_LEADERS:
+                # The one that is further on keeps going. If they are close, the ids settle it.
+                margin_bytes = -_CLOSE_BYTES if member < self._group.id else _CLOSE_BYTES
+                if answer.have_bytes > self._download.end + margin_bytes:
+                    return member
         return None
+
+    def _should_yield(self) -> bool:
+        """Asks again now and then: a slow answer or a late discovery must not cost a second copy."""
+        if self._late_leader():
+            return True
+        if time.monotonic() - self._asked_s > self._ask_again_s:
+            self._ask_again_s = min(2 * self._ask_again_s, _LONGEST_STALL_S)
+            self._ask_members()
+        return False
 
     async def _follow(self, leader: str) -> bool:
         download, start = self._download, self._download.end
@@ -138,7 +161,7 @@ class Transfer:
         size_bytes = self._download.head.size_bytes
         return size_bytes is not None and self._download.end + count > size_bytes
 
-    async def _from_origin(self, poll: Poll) -> bool:
+    async def _from_origin(self) -> bool:
         """False if a neighbour turned up that should be followed instead."""
         download = self._download
         download.stage, start = "origin", download.end
@@ -160,7 +183,7 @@ class Transfer:
                 if data:
                     await download.append(data, "origin")
                     self._pauses_s = iter(_PAUSES_S if resumable else ())
-                if self._late_leader(poll) and not response.content.at_eof():
+                if not response.content.at_eof() and self._should_yield():
                     return False
         except Unreachable:
             if response.status == 200 and start:  # each resume starts over, so be slower to give up on one

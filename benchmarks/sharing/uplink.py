@@ -73,14 +73,15 @@ def _fetcher_leaves(figures, room, mirror, devices, size_bytes):
     url, digest = mirror.new_package(size_bytes)
     *rest, leaver = devices
     before_bytes, start_s = room.uplink_bytes(), time.monotonic()
-    leaver.start_get(url, digest)
+    before = {device: device.ask()["peer_bytes"] for device in rest}
+    leaving = leaver.start_get(url, digest)
     wait_for(lambda: room.uplink_bytes() - before_bytes > 100_000)
     getting = [device.start_get(url, digest) for device in rest]
-    wait_for(lambda: room.uplink_bytes() - before_bytes > size_bytes / 2)
+    wait_for(lambda: all(device.ask()["peer_bytes"] - had > size_bytes / 2 for device, had in before.items()))
     room.switch.ip(f"link set {port(leaver.host)} nomaster")
     for one in getting:
         outcome(one)
     copies = (room.uplink_bytes() - before_bytes) / size_bytes
     beside = f"the rest finished after {time.monotonic() - start_s:.1f} s; starting over would be 1.57"
     figures.show("the fetcher vanishes halfway: uplink", copies, "copies", at_most=1.1, beside=beside)
-    leaver.daemon.kill()
+    leaving.kill()

@@ -19,7 +19,8 @@ from benchmarks.sharing.wheels import wheel
 PROJECTS = [f"project{n}" for n in range(50)]
 OLD_RELEASES = 40
 AS_PIP = {
-    "Accept": "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01",
+    "Accept": "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1,"
+    " text/html; q=0.01",
     "User-Agent": "pip/25.0",
     "Cache-Control": "max-age=0",
 }

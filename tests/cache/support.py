@@ -6,6 +6,7 @@ import http.client
 import random
 import re
 import threading
+import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -41,6 +42,7 @@ class File:
     pause_at: int | None = None  # a response that gets here waits for `go`
     break_at: int | None = None  # the next response that gets here is cut off
     go: threading.Event = field(default_factory=threading.Event)
+    pause_s: float = 0  # between parts
     sent: int = 0
 
 
@@ -98,6 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
             file.sent += len(part)
             self.wfile.write(b"%x\r\n%s\r\n" % (len(part), part) if file.chunked else part)
             offset += len(part)
+            time.sleep(file.pause_s)
         if file.chunked:
             self.wfile.write(b"0\r\n\r\n")
 

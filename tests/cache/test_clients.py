@@ -99,6 +99,7 @@ def test_pip_and_uv(device, origin, set_up, home, tmp_path, first, second, form)
 
     origin.down = True
     assert install("uv", "offline")
+    origin.down = False
     assert set_up(a if first == "uv" else b, "uv").facts["upstream"] == f"{origin.url}/simple"
     for tool, (path, text) in configs.items():
         steps.undo_setup(tool)

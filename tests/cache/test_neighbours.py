@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.cache import blocks, download, frames, poll
+from agent.cache import blocks, download, frames, poll, transfer
 from agent.cache.messages import ASK, ITEM, OFFER, Answer
 from agent.cache.poll import choose_leader
 from agent.group.channel import MemberError
@@ -179,3 +179,13 @@ def test_bad_messages_are_refused(device, path):
         with pytest.raises(MemberError):
             b.on_loop(b.group.call(b.group.members.get(a.group.id), path, message, patience_s=30)).result()
     assert a.ask("show")["items"] == 0
+
+
+def test_two_that_missed_each_other_soon_share_one_fetch(device, origin, later, monkeypatch):
+    monkeypatch.setattr(transfer, "choose_leader", lambda *_: None)
+    devices, file = [device(), device()], origin.add("/f", BODY * 4, pause_s=0.05)
+    results = [later(one.get, file.url, file.digest) for one in devices]
+    eventually(lambda: any(one.ask("show")["peer_bytes"] for one in devices))
+    file.pause_s = 0
+    assert all(result.result().content == file.body for result in results)
+    assert file.sent < 1.9 * len(file.body)

@@ -61,16 +61,16 @@ def test_members_share_through_a_kill_and_an_outsider_gets_nothing(room):
 
 def test_nothing_is_shared_or_announced_on_a_metered_link(room):
     free, metered = room.add_device(), room.add_device()
-    wire(metered.host, "wwan0", room.switch, "carrier")  # a modem that has no route yet
+    wire(metered.host, "wwan0", room.switch, "mast0")  # a modem that has no route yet
     metered.host.ip("address add 10.98.0.2/24 dev wwan0")
-    room.switch.ip("link set carrier master bridge0")
-    free.start(f'members = ["{metered.address}"]')
-    metered.start(f'members = ["{free.address}"]\n[links.lan0]\nmetered = true')
-    room.switch.nft(
-        "table bridge watch { chain all { type filter hook prerouting priority 0;"
+    room.switch.ip("link set mast0 master bridge0")
+    free.host.nft(
+        "table inet watch { chain seen { type filter hook prerouting priority 0;"
         f" ip saddr {{ {metered.address}, 10.98.0.2 }} udp dport 5353 counter;"
         f" ip saddr {metered.address} tcp dport 7071 counter; }}; }}"
     )
+    free.start(f'members = ["{metered.address}"]')
+    metered.start(f'members = ["{free.address}"]\n[links.lan0]\nmetered = true')
     file = room.origin.add("/f", b"content")
     for device in (free, metered):
         wait_for(lambda device=device: device.ask()["sharing_on"])
@@ -78,4 +78,4 @@ def test_nothing_is_shared_or_announced_on_a_metered_link(room):
     assert (metered.ask()["sharing_on"], free.ask()["members"]) == (["127.0.0.1"], [])
     with pytest.raises(ConnectionRefusedError):
         free.host.call(lambda: socket.create_connection((metered.address, 7071)))
-    assert room.switch.nft("list table bridge watch").count("packets 0 ") == 2
+    assert free.host.nft("list table inet watch").count("packets 0 ") == 2
