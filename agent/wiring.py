@@ -64,7 +64,7 @@ def _real(config: Config) -> Parts:
     netlink = NetlinkBackend(config.probe, config.links, config.steer)
     modems = ModemBackend(netlink, netlink.mark_metered)
     budgets = BudgetBackend(modems, config.links, config.state_dir, netlink.bar)
-    return Parts(WifiBackend(budgets, netlink), netlink=netlink)
+    return Parts(WifiBackend(budgets, netlink, config.links), netlink=netlink)
 
 
 def _simulated(config: Config, broker: "Broker") -> Parts:

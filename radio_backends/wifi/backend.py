@@ -10,10 +10,12 @@ from typing import Protocol
 
 from radio_backends.contract import Backend, Health, Link, Rat, Sample
 from radio_backends.errors import BackendError
+from radio_backends.netlink.settings import LinkSettings
 from radio_backends.system_bus import SystemBus
 from radio_backends.wifi.constants import Iftype
 from radio_backends.wifi.gateway import ask_for_gateway_again
 from radio_backends.wifi.links import Costs, joined_link, rival_link
+from radio_backends.wifi.marks import Marks
 from radio_backends.wifi.neighbourhood import Rival
 from radio_backends.wifi.nl80211 import Nl80211, parse_event
 from radio_backends.wifi.radio import Radio
@@ -46,9 +48,15 @@ class _Attachment:
 
 
 class WifiBackend(Wrapper):
-    def __init__(self, inner: Backend, prober: Prober, kernel: Callable[[], Nl80211] = Nl80211) -> None:
+    def __init__(
+        self,
+        inner: Backend,
+        prober: Prober,
+        links: Mapping[str, LinkSettings],
+        kernel: Callable[[], Nl80211] = Nl80211,
+    ) -> None:
         super().__init__(inner)
-        self._prober, self._open_kernel = prober, kernel
+        self._prober, self._marks, self._open_kernel = prober, Marks(links), kernel
         self._attachments: dict[str, _Attachment] = {}
         self._wanted: set[str] = set()
         self._look_again = asyncio.Event()
@@ -79,7 +87,10 @@ class WifiBackend(Wrapper):
             return [probed]
         attachment.gateway = str(probed.details.get("gateway", ""))
         moved = attachment.probed_bssid not in (None, point.bssid)
+        was_hotspot = attachment.hotspot
         self._follow(attachment)
+        if attachment.hotspot and not was_hotspot:  # the prober says so from the next sample on
+            probed = replace(probed, metered=True)
         if moved:  # by the supplicant's or the firmware's own choice, so the verdict is the old one's
             attachment.moved_s = now_s
             ask_for_gateway_again(radio.index, attachment.gateway)
@@ -191,7 +202,7 @@ class WifiBackend(Wrapper):
             elif running[name].done():
                 running[name].result()  # its fault starts all of `work` again
         for name in indexes.keys() - self._attachments.keys():
-            radio = Radio(name, indexes[name], kernel, bus, self.changed)
+            radio = Radio(name, indexes[name], kernel, bus, self._marks, self.changed)
             self._attachments[name] = _Attachment(radio)
             running[name] = asyncio.create_task(radio.run())
             running[name].add_done_callback(lambda _: self._look_again.set())

@@ -113,9 +113,7 @@ class Neighbourhood:
         elif network.ssid not in self._metered and _made_up(point.bssid) and not paying:
             # Android tells only the devices that join, and a metered link is never explored.
             health, problem = Health.DEGRADED, "not used yet, and may be a phone's hotspot"
-        metered = self._metered.get(network.ssid, False)
-        if not network.current:
-            metered |= network.metered or point.elements.metered
+        metered = self._metered.get(network.ssid, False) or network.metered or point.elements.metered
         capacity_mbps = record.link.capacity_mbps if record and age_s < FRESH_S else None
         return Rival(heard, network, health, problem, metered, capacity_mbps)
 

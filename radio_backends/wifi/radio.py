@@ -10,6 +10,7 @@ from radio_backends.errors import BackendError
 from radio_backends.system_bus import SystemBus
 from radio_backends.wifi import roaming
 from radio_backends.wifi.constants import Cmd
+from radio_backends.wifi.marks import Marks
 from radio_backends.wifi.neighbourhood import Neighbourhood, Rival
 from radio_backends.wifi.nl80211 import AccessPoint, Nl80211, Peer, Survey
 from radio_backends.wifi.owner import find_supplicant
@@ -22,14 +23,15 @@ BETWEEN_SCANS_S = 0.25  # back on its own channel, the radio catches up
 SCAN_PATIENCE_S = 1.0
 JUST_HEARD_S = 2.0
 FADED_DB = 10
+KNOWN_CHANNELS = 4
 
 
 class Radio:
     def __init__(
-        self, name: str, index: int, kernel: Nl80211, bus: SystemBus, changed: asyncio.Event
+        self, name: str, index: int, kernel: Nl80211, bus: SystemBus, marks: Marks, changed: asyncio.Event
     ) -> None:
         self.name, self.index = name, index
-        self._kernel, self._bus, self._changed = kernel, bus, changed
+        self._kernel, self._bus, self._marks, self._changed = kernel, bus, marks, changed
         self.supplicant: Supplicant | None = None
         self.problem: str | None = None  # why it cannot roam
         self.around = Neighbourhood()
@@ -123,7 +125,8 @@ class Radio:
 
     async def _read_access_points(self) -> None:
         scanned = self._scanning if self._scan_ended.is_set() else None
-        points = await asyncio.to_thread(self._kernel.access_points, self.index)
+        heard = await asyncio.to_thread(self._kernel.access_points, self.index)
+        points = [self._marks.applied_to(self.name, point) for point in heard]
         now_s = time.monotonic()
         current = next((point for point in points if point.associated), None)
         other_network = current and not (self.current and self.current.elements.ssid == current.elements.ssid)
@@ -157,7 +160,8 @@ class Radio:
         if not (self.current and self.supplicant):
             return False
         now_s, rivals = time.monotonic(), self.rivals()
-        known_mhz = (rival.heard.point.mhz for rival in rivals)
+        # Its own channel costs nothing, and renews the load that the others are compared with.
+        known_mhz = [*(rival.heard.point.mhz for rival in rivals[:KNOWN_CHANNELS]), self.current.mhz]
         has_rival = any(rival.health is Health.UP for rival in rivals)
         if (channels := self._plan.next_scan(self._need, known_mhz, has_rival, now_s)) is None:
             return False

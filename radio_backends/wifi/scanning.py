@@ -14,7 +14,6 @@ WEAK_DBM = -70
 GOOD_SHARE_OF_PHY, GOOD_MBPS = 0.1, 10.0
 # Where most access points are, and where a probe needs no wait for radar.
 USUAL_MHZ = (2412, 2437, 2462, 5180, 5220, 5745, 5200, 5240, 5785, 5765, 5805, 5825)
-MAX_KNOWN_CHANNELS = 4
 FIRST_REST_S, LAST_REST_S, LAST_REST_WHILE_DEAD_S = 10.0, 600.0, 60.0
 EVERY_CHANNEL: tuple[int, ...] = ()
 
@@ -60,7 +59,7 @@ class ScanPlan:
         if not (self._checks or self._searches):
             if rested_s < (min(self._rest_s, LAST_REST_WHILE_DEAD_S) if need is Need.ANY else self._rest_s):
                 return None
-            known = list(dict.fromkeys(known_mhz))[:MAX_KNOWN_CHANNELS]
+            known = list(dict.fromkeys(known_mhz))
             self._checks = [(mhz,) for mhz in known]
             self._searches = [*((mhz,) for mhz in USUAL_MHZ if mhz not in known), EVERY_CHANNEL]
             self._rest_s = min(max(2 * self._rest_s, FIRST_REST_S), LAST_REST_S)

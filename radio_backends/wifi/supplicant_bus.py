@@ -80,7 +80,7 @@ class NetworkManagerSupplicant(Supplicant):
             with suppress(BusError):  # another user's, or just deleted
                 # Secrets have a method of their own, which we never call.
                 settings = await self._bus.call(NM, path, f"{NM}.Settings.Connection.GetSettings")
-                if network := _saved_network(path, settings, current=path == current):
+                if network := saved_network(path, settings, current=path == current):
                     networks.append(network)
         return networks
 
@@ -113,9 +113,7 @@ async def managed_device(bus: SystemBus, interface: str) -> str | None:
     return None
 
 
-def _saved_network(
-    path: str, settings: Mapping[str, Mapping[str, Any]], current: bool
-) -> SavedNetwork | None:
+def saved_network(path: str, settings: Mapping[str, Mapping[str, Any]], current: bool) -> SavedNetwork | None:
     connection, wifi = settings["connection"], settings.get("802-11-wireless", {})
     wanted = current or connection.get("autoconnect", True)
     if not wanted or "ssid" not in wifi or wifi.get("mode", "infrastructure") != "infrastructure":

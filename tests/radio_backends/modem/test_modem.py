@@ -14,14 +14,13 @@ from radio_backends.modem.backend import ModemBackend
 from radio_backends.modem.client import ROOT, SERVICE
 from radio_backends.modem.readings import LOCATION, MODEM, SIGNAL, THREE_GPP, read_modem
 from radio_backends.system_bus import BusError, SystemBus
+from tests.radio_backends.bus import answers
 from tests.radio_backends.still import Still, link, sample_when
 from tests.support import eventually, needs, run
 
 # The mock needs Debian's compiled D-Bus bindings, so it runs on Debian's Python.
 SYSTEM_PYTHON = "/usr/bin/python3"
 MOCK = "org.freedesktop.DBus.Mock"
-BUS_CONFIG = """<busconfig><listen>unix:dir=/tmp</listen><policy context="default">
-<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>"""
 LTE = {"rsrp": -97.0, "rsrq": -11.5, "snr": 8.2}
 
 
@@ -59,34 +58,21 @@ class Mock:
 
 
 @pytest.fixture
-async def mock(tmp_path, monkeypatch):
+async def mock(private_bus, tmp_path, monkeypatch):
     found = importlib.util.find_spec("dbusmock")
     if not (found and Path(SYSTEM_PYTHON).exists()) or run(SYSTEM_PYTHON, "-c", "import dbus, gi").returncode:
         pytest.skip("needs python-dbusmock, python3-dbus and python3-gi")
     (tmp_path / "dbusmock").symlink_to(Path(found.origin).parent)
-    (tmp_path / "bus.conf").write_text(BUS_CONFIG)
-    words = ["dbus-daemon", f"--config-file={tmp_path}/bus.conf", "--print-address", "--nofork"]
     monkeypatch.setattr(modem_backend, "REFRESH_S", 0.05)
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as bus:
-        monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", bus.stdout.readline().strip())
-        words = [SYSTEM_PYTHON, "-m", "dbusmock", "--system", "--template", "modemmanager"]
-        with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
-            mock = Mock(process)
-            try:
-                ping = [
-                    "dbus-send",
-                    "--system",
-                    "--print-reply",
-                    f"--dest={SERVICE}",
-                    ROOT,
-                    f"{MOCK}.GetCalls",
-                ]
-                eventually(lambda: run(*ping).returncode == 0)
-                yield mock
-            finally:
-                mock.bus.close()
-                process.kill()
-                bus.kill()
+    words = [SYSTEM_PYTHON, "-m", "dbusmock", "--system", "--template", "modemmanager"]
+    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+        mock = Mock(process)
+        try:
+            eventually(lambda: answers(SERVICE))
+            yield mock
+        finally:
+            mock.bus.close()
+            process.kill()
 
 
 def has_signal(name):

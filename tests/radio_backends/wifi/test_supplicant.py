@@ -2,12 +2,17 @@
 
 import asyncio
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from controller.lab.hosts import Lab
 from radio_backends.errors import BackendError
+from radio_backends.system_bus import SystemBus
 from radio_backends.wifi.control_socket import ControlSocket
+from radio_backends.wifi.owner import find_supplicant
+from radio_backends.wifi.supplicant_bus import saved_network
+from tests.radio_backends.bus import answers
 from tests.support import eventually, needs
 
 pytestmark = needs("wpa_supplicant", "ip", root=True)
@@ -63,3 +68,42 @@ def test_a_failed_join_leaves_every_profile_as_it_was(supplicant):
         assert await control.joined() is None
 
     inside(host, fail_to_join())
+
+
+@needs("dbus-daemon")
+def test_without_a_control_socket_it_is_found_on_the_bus(private_bus):
+    async def find():
+        with closing(SystemBus()) as bus:
+            supplicant = await find_supplicant("lo", bus)
+            with pytest.raises(BackendError, match="not connected"):
+                await supplicant.roam("00:00:5e:00:53:09")
+            return supplicant.name, await supplicant.networks(), await supplicant.joined()
+
+    with Lab() as lab:
+        host = lab.host("device")
+        host.start(
+            "wpa_supplicant",
+            "-u",
+            "-D",
+            "none",
+            "-i",
+            "lo",
+            "-C",
+            "/run/elsewhere",
+            stdout=subprocess.DEVNULL,
+        )
+        eventually(lambda: answers("fi.w1.wpa_supplicant1"))
+        assert inside(host, find()) == ("wpa_supplicant on D-Bus", [], None)
+
+
+def test_networkmanager_s_profiles():
+    def read(connection, current=False, **wifi):
+        return saved_network(
+            "/1", {"connection": connection, "802-11-wireless": {"ssid": b"lab", **wifi}}, current
+        )
+
+    assert read({"autoconnect": False}) is read({}, mode="ap") is None
+    assert read({"autoconnect": False}, current=True).current
+    locked = read({"metered": 1}, bssid=bytes(6), band="a")
+    assert (locked.metered, locked.protected, locked.only_bssid) == (True, False, "00:00:00:00:00:00")
+    assert 5180 in locked.only_mhz and 2412 not in locked.only_mhz

@@ -10,6 +10,7 @@ import pytest
 from radio_backends.contract import Health, Rat
 from radio_backends.errors import BackendError
 from radio_backends.netlink.messages import HEADER, pack_attributes, u32
+from radio_backends.netlink.settings import LinkSettings
 from radio_backends.wifi import control_socket, radio, roaming
 from radio_backends.wifi.backend import WifiBackend
 from radio_backends.wifi.constants import Attr, Cmd, Iftype
@@ -111,7 +112,7 @@ def inner():
 
 @pytest.fixture
 async def backend(world, inner):
-    async with WifiBackend(inner, inner, lambda: world) as backend:
+    async with WifiBackend(inner, inner, {}, lambda: world) as backend:
         yield backend
 
 
@@ -223,8 +224,19 @@ async def test_a_machine_without_nl80211_keeps_its_links(rat):
         raise FileNotFoundError
 
     inner = Still(link("x0", rat))
-    async with WifiBackend(inner, inner, no_kernel) as backend:
+    async with WifiBackend(inner, inner, {}, no_kernel) as backend:
         await backend.sample()
         await asyncio.sleep(0.05)
         assert await backend.sample() == await inner.sample()
     assert bool(opened) == (rat is Rat.WIFI)
+
+
+@pytest.mark.parametrize(("name", "expected"), [(NEAR.upper(), [False, True]), ("lab", [True, True])])
+async def test_the_config_marks_one_access_point_or_network_as_metered(world, inner, name, expected):
+    async with WifiBackend(
+        inner, inner, {f"wlan0/{name}": LinkSettings(metered=True)}, lambda: world
+    ) as backend:
+        first = await sample_when(backend, on(HOME))
+    assert [each.metered for each in first.links[:2]] == expected
+    with pytest.raises(BackendError, match=r"put it in \[links.wlan0\]"):
+        WifiBackend(inner, inner, {f"wlan0/{name}": LinkSettings(monthly_budget_bytes=1)})
