@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from dataclasses import replace
 
 from radio_backends.contract import Health, Link, Rat
@@ -41,6 +42,7 @@ class LinkState:
         self.held: Verdict | None = None  # the verdict that stands while its radio roams
         self.capacity_mbps: float | None = None
         self.capacity_s = -math.inf
+        self._full_mbps: deque[float] = deque(maxlen=30)  # the last rates at which it had a queue
         self._gateway_mac: bytes | None = None
 
     @property
@@ -84,7 +86,8 @@ class LinkState:
 
     def start_afresh(self) -> None:
         self.stop()
-        self.trust, self.was_fine, self.capacity_mbps, self.capacity_s = Trust(), False, None, -math.inf
+        self.trust, self.was_fine = Trust(), False
+        self._forget_capacity()
         self.follow(self.uplink)
 
     def tick(self, now_s: float, *, is_offline: bool) -> None:
@@ -117,15 +120,25 @@ class LinkState:
         return watch.verdict if watch and watch.verdict and not self.held else self.verdict()
 
     def is_backlogged(self, now_s: float) -> bool:
-        """Whether the link, and not the programs, sets the pace."""
-        has_queue = any(sum(watch.prober.queued) >= 3 for watch in self.watches.values())
-        return self.meter.is_sustained() and (has_queue or now_s - self.meter.strained_s < 1)
+        """Whether the link's bottleneck, and not the programs, sets the pace."""
+        if not self.meter.is_sustained():
+            return False
+        carried_mbps = self.meter.throughput_mbps()
+        if any(sum(watch.prober.queued) >= 3 for watch in self.watches.values()):
+            self._full_mbps.append(carried_mbps)
+            return True
+        # Some bottlenecks drop and never queue. Loss far below the known rate is only noise.
+        return now_s - self.meter.strained_s < 1 and carried_mbps >= max(self._full_mbps, default=0) * 0.7
+
+    def _forget_capacity(self) -> None:
+        self.capacity_mbps, self.capacity_s = None, -math.inf
+        self._full_mbps.clear()
 
     def learn_network(self, kernel: Netlink) -> None:
         way = next(iter(self.uplink.ways.values()), None)
         if way and way.hop.gateway and (mac := hardware_address(kernel, way.hop.index, way.hop.gateway)):
             if self._gateway_mac not in (None, mac):
-                self.capacity_mbps, self.capacity_s = None, -math.inf
+                self._forget_capacity()
             self._gateway_mac = mac
 
     def _network(self) -> str:

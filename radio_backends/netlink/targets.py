@@ -24,11 +24,15 @@ class Target:
 
     @classmethod
     def parse(cls, url: str) -> "Target":
-        parts = urlsplit(url)
+        refusal = ValueError(f"{url!r} is no probe target; write http://HOST/PATH or tcp://HOST:PORT")
+        try:
+            parts = urlsplit(url)
+            port = parts.port or (80 if parts.scheme == "http" else 0)
+        except ValueError:
+            raise refusal from None
         plain = url.isascii() and url.isprintable() and " " not in url and "@" not in parts.netloc
-        port = parts.port or (80 if parts.scheme == "http" else 0)
         if not (plain and parts.hostname and port and parts.scheme in ("http", "tcp")):
-            raise ValueError(f"{url!r} is no probe target; write http://HOST/PATH or tcp://HOST:PORT")
+            raise refusal
         page = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         request = f"GET {page} HTTP/1.1\r\nHost: {parts.netloc}\r\nConnection: close\r\n\r\n"
         return cls(url, parts.hostname, port, request.encode() if parts.scheme == "http" else None)
