@@ -15,13 +15,13 @@ from agent.placement.request_log import RequestLog
 from agent.placement.settings import PlacementSettings
 from agent.placement.shelf import Shelf
 from agent.placement.worth import Matrix, Neighbourhood
+from models.demand.features import MAX_HORIZON, MIN_HORIZON
 from models.demand.history import OWN, History, mark
 from models.demand.model import Predictor
 
 _REQUESTS_PER_REVIEW = 32
 _REQUESTS_PER_QUESTION = 8
 _PREFETCH_CANDIDATES = 128
-_MIN_HORIZON = 16
 # Above any demand, and within what a price can say.
 _PROTECTED_WORTH = 1e15
 
@@ -158,9 +158,11 @@ class Placement:
         if made - self._surveyed_at >= min(patience, made // 2):
             self._neighbourhood = Neighbourhood(self._neighbours, self._requests.activity())
             self._surveyed_at, self._gossip.surroundings_changed = made, False
-        devices = 1 + len(self._neighbourhood.members)
-        horizon = max(_MIN_HORIZON, self._settings.horizon_per_item * len(self.held) * devices)
-        return self._neighbourhood.worth(keys, self._model.predict(self._history.features(keys, horizon)))
+        items = len(self.held) + self._neighbourhood.items_held
+        horizon = min(max(MIN_HORIZON, self._settings.horizon_per_item * items), MAX_HORIZON)
+        # Per request heard, so that devices with other horizons agree on prices.
+        demand = self._model.predict(self._history.features(keys, horizon)) / horizon
+        return self._neighbourhood.worth(keys, demand)
 
     def _admit(self, item: str, size_bytes: int, hand_off: bool) -> Decision:
         shelf = self._shelf

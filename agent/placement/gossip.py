@@ -1,6 +1,6 @@
 """What a device tells its neighbours, within its allowance, and what it makes of their news."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from agent.placement.allowance import NEWS, Allowance
 from agent.placement.holdings import MAX_KEYS, Holdings
@@ -35,7 +35,7 @@ class Gossip:
         self._reach_revision = 0
         # What the next message to one neighbour alone is to carry.
         self._questions: dict[Neighbour, Words] = {}
-        self._answers: dict[Neighbour, tuple[tuple[int, int], ...]] = {}
+        self._answers: dict[Neighbour, Mapping[int, int]] = {}
         self._resends: set[Neighbour] = set()
 
     def note_change(self, key: int, held: bool) -> None:
@@ -114,7 +114,7 @@ class Gossip:
         if resend and sender.told:
             sender.told = (_NO_REVISION, sender.told[1], _NO_REVISION)
         if reach:
-            self._neighbours.note_reach(sender, {other: chance for other, chance in reach if other != tag})
+            self._neighbours.note_reach(sender, reach)
             self.surroundings_changed = True
         if heard:
             self._answers[sender] = heard
@@ -162,7 +162,7 @@ class Gossip:
             resend,
             requests,
             # It names itself, so that a reach of nobody differs from no word of its reach.
-            ((self._tag, 0), *self._reach.items()) if reach_told != self._reach_revision else (),
-            self._requests.heard() if neighbour in self._questions else (),
+            {self._tag: 0, **self._reach} if reach_told != self._reach_revision else {},
+            self._requests.heard() if neighbour in self._questions else {},
             self._questions.pop(neighbour, ()),
         )

@@ -4,6 +4,7 @@ import functools
 import math
 import struct
 import zlib
+from collections.abc import Mapping
 from itertools import chain
 from typing import NamedTuple
 
@@ -49,10 +50,10 @@ class News(NamedTuple):
     # It missed a message, and asks for a snapshot.
     resend: bool = False
     requests: tuple[Run, ...] = ()
-    # Tag, and chance of contact out of CERTAIN, for each device that it meets.
-    reach: tuple[tuple[int, int], ...] = ()
-    # Tag, and requests heard of, for each device. It asks for the rest.
-    heard: tuple[tuple[int, int], ...] = ()
+    # By tag, its chance of contact with each device that it meets, out of CERTAIN.
+    reach: Mapping[int, int] = {}
+    # By tag, how many requests of each device it has heard of. It asks for the rest.
+    heard: Mapping[int, int] = {}
     # Items that it would like a copy of.
     wanted: Words = ()
 
@@ -66,7 +67,14 @@ def encode(news: News) -> bytes:
     runs: list[int] = []
     for run in news.requests:
         runs += (run.tag, run.end, len(run.marks), *run.marks)
-    lists = (news.added, news.removed, runs, [*chain(*news.reach)], [*chain(*news.heard)], news.wanted)
+    lists = (
+        news.added,
+        news.removed,
+        runs,
+        [*chain(*news.reach.items())],
+        [*chain(*news.heard.items())],
+        news.wanted,
+    )
     flags = _SNAPSHOT * news.snapshot | _RESEND * news.resend
     words = [*chain(*lists)]
     header = _HEADER.pack(
@@ -117,10 +125,10 @@ def decode(payload: bytes) -> News:
     )
 
 
-def _pairs(words: Words) -> tuple[tuple[int, int], ...]:
+def _pairs(words: Words) -> dict[int, int]:
     if len(words) % 2 or len(words) > 2 * (MAX_DEVICES + 1):
         raise MessageError("the message's list of devices is damaged or too long")
-    return tuple(zip(words[::2], words[1::2], strict=True)) if words else ()
+    return dict(zip(words[::2], words[1::2], strict=True)) if words else {}
 
 
 def _runs(words: Words) -> tuple[Run, ...]:

@@ -1,5 +1,6 @@
 """Who is near, how often, and what each has told this device."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from agent.placement.holdings import Holdings
@@ -18,7 +19,7 @@ class Neighbour:
     holdings: Holdings = field(default_factory=Holdings)
     revision: int | None = None
     prices: Prices = field(default_factory=Prices)
-    reach: dict[int, int] = field(default_factory=dict)
+    reach: Mapping[int, int] = field(default_factory=dict)
     # Of this device's requests since they first met, how many found it present.
     contacts: float = 1.0
     chances: float = 1.0
@@ -49,7 +50,7 @@ class Neighbours:
         self._relays = None
         return self.present.pop(name, None)
 
-    def note_reach(self, neighbour: Neighbour, reach: dict[int, int]) -> None:
+    def note_reach(self, neighbour: Neighbour, reach: Mapping[int, int]) -> None:
         neighbour.reach, self._relays = reach, None
 
     def note_request(self, key: int) -> bool:

@@ -4,9 +4,9 @@ from collections import OrderedDict
 
 _MAX_ITEMS = 4096
 # The lead that LRU needs, in requests of the usual size, before all that it would hold is protected.
-_FULL_LEAD = 16
+_FULL_LEAD = 8
 # How far the model may get ahead, so that chance alone does not call the net.
-_MAX_CREDIT = 64
+_MAX_CREDIT = 24
 # With all protected the two never differ, so misses that they share slowly give the model another turn.
 _LEAK = 1 / 200
 _USUAL_SIZE_REQUESTS = 256

@@ -1,7 +1,7 @@
 """The latest requests of every device heard of, numbered so that none counts twice however it arrives."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from agent.placement.messages import MAX_DEVICES, MAX_RUN, Run
@@ -55,12 +55,12 @@ class RequestLog:
         stream = self._streams[tag]
         return Run(tag, stream.end, tuple(stream.marks[end - stream.end :]) if end < stream.end else ())
 
-    def heard(self) -> tuple[tuple[int, int], ...]:
-        return tuple((tag, stream.end) for tag, stream in self._streams.items())
+    def heard(self) -> dict[int, int]:
+        return {tag: stream.end for tag, stream in self._streams.items()}
 
-    def unheard(self, heard: Iterable[tuple[int, int]]) -> tuple[Run, ...]:
-        """What a device that has `heard` so much is missing, as far as one message goes."""
-        ends, runs, requests = dict(heard), [], 0
+    def unheard(self, ends: Mapping[int, int]) -> tuple[Run, ...]:
+        """What a device that has heard up to these `ends` is missing, as far as one message goes."""
+        runs, requests = [], 0
         takes_strangers = len(ends) < _MAX_RELAYED_DEVICES
         for tag, stream in self._streams.items():
             welcome = takes_strangers or tag in ends or stream is self.own

@@ -21,10 +21,12 @@ class Neighbourhood:
         self.members = [neighbour for neighbour in neighbours.known.values() if neighbour.tag is not None]
         tags, reach = [member.tag or 0 for member in self.members], neighbours.reach()
         place = {tag: column for column, tag in enumerate(tags, 1)}
-        contact = np.eye(len(tags) + 1) * CERTAIN
+        contact = np.zeros((len(tags) + 1, len(tags) + 1))
         for row, chances in enumerate([reach, *(member.reach for member in self.members)]):
             if shared := chances.keys() & place.keys():
                 contact[row, [place[tag] for tag in shared]] = [chances[tag] for tag in shared]
+        np.fill_diagonal(contact, CERTAIN)
+        self.items_held = sum(len(member.holdings) for member in self.members)
         self._contact = np.minimum(np.maximum(contact, contact.T) / CERTAIN, _BEST_CONTACT)
         self._log_apart = np.log1p(-self._contact)
         self._demand_split = np.array(

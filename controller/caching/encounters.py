@@ -16,7 +16,7 @@ Change = tuple[int, list[Pair], list[Pair]]
 def contact_changes(
     contacts: Contacts | None, devices: int, time_s: NDArray[np.float64], linger_s: float = 0
 ) -> Iterator[Change]:
-    """A slot is the shortest step between the file's times. The file repeats, so one slot is a fixed graph."""
+    """A slot is the shortest step between times. The contacts repeat, so one slot is a fixed graph."""
     if contacts is None:
         yield 0, list(combinations(range(devices), 2)), []
         return

@@ -50,14 +50,14 @@ def command(
     """Replay REQUESTS.csv (time_s,device,item,bytes) on simulated devices, and show where each policy
     gets the bytes from. The first half of the requests warms the caches, the second is measured."""
     from agent.formats.contacts import read_contacts
-    from agent.formats.requests import read_requests
+    from agent.formats.requests import read_named_requests
     from controller.caching.simulator import simulate
     from controller.caching.summary import print_outcomes
     from models.demand.model import DemandModel
 
     model = DemandModel(model_file) if model_file else None
-    requests = read_requests(requests_file)
-    contacts = read_contacts(contacts_file) if contacts_file else None
+    requests, clients = read_named_requests(requests_file)
+    contacts = read_contacts(contacts_file, clients) if contacts_file else None
     outcomes = {
         policy: simulate(policy, requests, devices, cache_bytes, contacts, model, linger_s=linger_s)
         for policy in dict.fromkeys(policies)

@@ -14,6 +14,7 @@ _COUNT_CLASSES, _IDLE_CLASSES = 6, 14
 # Size tells most about the items whose own history tells least.
 _RARE_REQUESTS = 4
 _MEMORY_REQUESTS = 16_384
+_SHORT_MEMORY_REQUESTS = 256
 # A class starts with this many requests that came just as predicted.
 _PRIOR_REQUESTS = 8
 # By 2 ln(1 + requests): 1, 2-3, 4-6, 7-11, 12-32, more.
@@ -25,9 +26,10 @@ class Census:
     def __init__(self) -> None:
         self.taken_at = 0
         self.size_lifts = np.zeros(SIZE_CLASSES, np.float32)
-        self._age_lifts = np.zeros((_COUNT_CLASSES * _IDLE_CLASSES, 3), np.float32)
+        self._age_lifts = np.zeros((_COUNT_CLASSES * _IDLE_CLASSES, 4), np.float32)
         # Requests that came, and requests that were predicted, for each class.
         self._by_age = np.zeros((2, _COUNT_CLASSES * _IDLE_CLASSES))
+        self._lately = np.zeros((2, _IDLE_CLASSES))
         self._by_size = np.zeros((2, SIZE_CLASSES))
         self._totals = np.zeros(0, np.float32)
         self._age_classes = self._size_classes = np.zeros(0, np.intp)
@@ -48,12 +50,17 @@ class Census:
             return
         came, predicted = totals[: len(before)] - before, before * (elapsed / before.sum())
         fading = 2 ** (-elapsed / _MEMORY_REQUESTS)
-        self._by_age *= fading
-        self._by_age += [np.bincount(self._age_classes, x, len(self._age_lifts)) for x in (came, predicted)]
+        by_age = np.array(
+            [np.bincount(self._age_classes, x, len(self._age_lifts)) for x in (came, predicted)]
+        )
+        self._by_age = fading * self._by_age + by_age
+        self._lately *= 2 ** (-elapsed / _SHORT_MEMORY_REQUESTS)
+        self._lately += by_age.reshape(2, _COUNT_CLASSES, _IDLE_CLASSES).sum(axis=1)
         now = self._by_age.reshape(2, _COUNT_CLASSES, _IDLE_CLASSES)
         later = now.sum(axis=2, keepdims=True) - now.cumsum(axis=2)
         soon = later - np.roll(later, -2, axis=2) * (_IDLE_OFFSET < _IDLE_CLASSES - 2)
-        self._age_lifts[:] = _lifts(np.stack([now, soon, later], axis=-1)).reshape(-1, 3)
+        lately = np.broadcast_to(self._lately[:, None], now.shape)
+        self._age_lifts[:] = _lifts(np.stack([now, soon, later, lately], axis=-1)).reshape(-1, 4)
 
         rare = np.flatnonzero(before <= _RARE_REQUESTS)
         classes = self._size_classes[rare]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from models.demand.features import CHANNELS, Floats
+from models.demand.features import CHANNELS, MIN_HORIZON, Floats
 from models.demand.history import OWN, REQUESTERS, History, mark
 from models.demand.requests import Requests
 from models.demand.synthetic import Workload, generate
@@ -40,13 +40,13 @@ def examples(requests: Requests, count: int, rng: np.random.Generator) -> Exampl
     )
 
 
-def synthetic_examples(seed: int, workloads: int = 400, count: int = 500_000) -> Examples:
+def synthetic_examples(seed: int, workloads: int = 1000, count: int = 1_000_000) -> Examples:
     """The shipped model's training set. `position` is the share of its workload that had passed."""
     rng = np.random.default_rng(seed)
     parts = []
     for _ in range(workloads):
-        length = int(np.exp(rng.uniform(np.log(10_000), np.log(150_000))))
-        requests = generate(Workload.draw(rng), length, rng.choice([1, 3, 6, 12, 24, 48]), rng)
+        length = int(np.exp(rng.uniform(np.log(6000), np.log(120_000))))
+        requests = generate(Workload.draw(rng), length, rng.choice([1, 1, 3, 6, 12, 12, 24, 48]), rng)
         part = _seen_by(requests.device[0], requests, max(1, count // (workloads * _ITEMS_AT_ONCE)), rng)
         parts.append(Examples(part.features, part.targets, part.weights, part.position / length))
     return _joined(parts)
@@ -55,16 +55,15 @@ def synthetic_examples(seed: int, workloads: int = 400, count: int = 500_000) ->
 def _seen_by(device: int, requests: Requests, moments: int, rng: np.random.Generator) -> Examples:
     _, first, items = np.unique(requests.item, return_index=True, return_inverse=True)
     own = requests.device == device
-    requesters = np.where(
-        own, OWN, np.unique(requests.device, return_inverse=True)[1] % (REQUESTERS - 1) + 1
-    ).tolist()
+    others = np.unique(requests.device, return_inverse=True)[1] % (REQUESTERS - 1) + 1
+    requesters = np.where(own, OWN, others).tolist()
     marks = np.array([mark(item << 8, size) for item, size in enumerate(requests.size_bytes[first].tolist())])
     history, keys, parts, heard = History(), marks[items].tolist(), [], 0
-    for now in np.sort(rng.integers(10, len(keys) * 0.9, moments)).tolist():
+    for now in np.sort(rng.integers(10, int(len(keys) * 0.9), moments)).tolist():
         history.note(keys[heard:now], requesters[heard:now])
         heard = now
         longest = (len(keys) - now) / _HORIZONS_AHEAD
-        horizon = float(np.exp(rng.uniform(np.log(min(16, longest)), np.log(longest))))
+        horizon = float(np.exp(rng.uniform(np.log(min(MIN_HORIZON, longest)), np.log(longest))))
         # What a cache would have to judge: items of every age up to the whole history.
         ago = np.exp(rng.uniform(0, np.log(now), _ITEMS_AT_ONCE * 8)).astype(int)
         distinct = np.unique(items[np.r_[now - ago, rng.integers(now, size=len(ago))]])

@@ -20,11 +20,14 @@ TOTAL, NOVEL, REQUESTERS, IDLE, AGE = range(GRID_COUNT, GRID_COUNT + 5)
 # Its size, in doublings above the usual.
 SIZE = AGE + 1
 # How items like it have fared here, as ln(requests that came / requests that counts predicted): those of
-# its size; those with its count and idle time; the same a little later; the same at any later time.
-SIZE_LIFT, LIFT_NOW, LIFT_SOON, LIFT_LATER = range(SIZE + 1, SIZE + 5)
+# its size; those with its count and idle time; the same a little later; the same at any later time; and
+# those with its idle time, only lately, which shows a sudden change.
+SIZE_LIFT, LIFT_NOW, LIFT_SOON, LIFT_LATER, LIFT_LATELY = range(SIZE + 1, SIZE + 6)
 # Then what is the same for all items. ln of: the horizon; the requests heard so far; the share of them that
-# were this device's; the share for unknown items. Last, the share of repeats that came from a new device.
-HORIZON, CLOCK, OWN_SHARE, NOVELTY, SPREAD = range(LIFT_LATER + 1, LIFT_LATER + 6)
+# were this device's; the share for unknown items; the same, only lately. Last, the share of repeats that
+# came from a new device.
+HORIZON, CLOCK, OWN_SHARE, NOVELTY, NOVELTY_LATELY, SPREAD = range(LIFT_LATELY + 1, LIFT_LATELY + 7)
 
+MIN_HORIZON, MAX_HORIZON = 16, 30_000
 FEATURE_COUNT = SPREAD + 1
 STATIC_COUNT = FEATURE_COUNT - GRID_COUNT

@@ -20,6 +20,8 @@ REQUESTERS = 64
 _REQUESTER_BITS = np.uint64(1) << np.arange(REQUESTERS, dtype=np.uint64)
 _SIZE_BITS = SIZE_CLASSES.bit_length() - 1
 _CONTEXT_REQUESTS = 2000
+# Counts and times beyond those in training all look alike.
+_MAX_LOG = 12
 # Statistics move at fixed points of the clock, so features do not depend on when they are asked for.
 _BLOCK = 128
 
@@ -43,7 +45,7 @@ _CELLS = np.array(
 
 def mark(key: int, size_bytes: int) -> int:
     """A request in 32 bits: most of the item's key, and the power of two of its size."""
-    return key & -SIZE_CLASSES | min(size_bytes.bit_length(), SIZE_CLASSES - 1)
+    return key & -SIZE_CLASSES | min(int(size_bytes).bit_length(), SIZE_CLASSES - 1)
 
 
 class History:
@@ -63,7 +65,7 @@ class History:
         # For each requester, its recent requests, and those of them that were for an unknown item.
         self._made, self._novel = np.zeros((2, REQUESTERS))
         self._novelty_of = np.ones(REQUESTERS, np.float32)
-        self._own_share = self._novelty = self._usual_size = self._spread = 0.0
+        self._own_share = self._novelty = self._novelty_lately = self._usual_size = self._spread = 0.0
         self._census = Census()
 
     def note(self, marks: Sequence[int], requesters: Sequence[int]) -> None:
@@ -81,16 +83,17 @@ class History:
         size_classes = features[:, column.SIZE].astype(np.intp)
         features *= _SCALE[since]
         features += _OFFSET[since]
-        np.log1p(features, out=features)
+        np.minimum(np.log1p(features, out=features), _MAX_LOG, out=features)
         features[:, column.SIZE] = size_classes - self._usual_size
         features[:, column.SIZE_LIFT] = self._census.size_lifts.take(size_classes)
         lifts = self._census.age_lifts(features[:, column.TOTAL], features[:, column.IDLE])
         features[:, column.LIFT_NOW : column.HORIZON] = lifts
         features[:, column.HORIZON :] = (
             math.log(horizon),
-            min(math.log1p(self._clock), 12),
+            min(math.log1p(self._clock), _MAX_LOG),
             math.log(self._own_share + 0.003),
             math.log(self._novelty + 0.003),
+            math.log(self._novelty_lately + 0.003),
             self._spread,
         )
         return features
@@ -147,7 +150,7 @@ class History:
             by[np.maximum.accumulate(rows).searchsorted(new)], minlength=REQUESTERS
         )
         made, step = self._made.sum(), _BLOCK / min(self._clock, _CONTEXT_REQUESTS)
-        novelty = self._novel.sum() / made
+        self._novelty_lately = novelty = self._novel.sum() / made
         self._novelty_of[:] = np.exp(4 * (self._novel - novelty * self._made) / (self._made + 4))
         self._own_share += step * (self._made[OWN] / made - self._own_share)
         self._novelty += step * (novelty - self._novelty)

@@ -5,13 +5,14 @@ from this device and from the others, each discounted with the horizon as its ha
 """
 
 import logging
+import math
 import os
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from models.demand.features import CHANNELS, FEATURE_COUNT, HALF_LIVES, Floats
+from models.demand.features import CHANNELS, CLOCK, FEATURE_COUNT, HALF_LIVES, HORIZON, Floats
 from models.errors import ModelError
 
 log = logging.getLogger(__name__)
@@ -34,13 +35,16 @@ class PlainCounts:
 
     def __init__(self, half_life: float = HALF_LIVES[0]) -> None:
         self.runs = 0
-        self._half_life = half_life
+        self._half_life = float(half_life)
         self._column = HALF_LIVES.tolist().index(half_life) * CHANNELS
 
     def predict(self, features: Floats) -> Floats:
         self.runs += 1
-        counts: Floats = np.expm1(features[:, self._column : self._column + CHANNELS])
-        return counts
+        counts = np.expm1(features[:, self._column : self._column + CHANNELS])
+        horizon, clock = np.exp(features[:, [HORIZON]]), np.exp(features[:, [CLOCK]])
+        remembered = -self._half_life * np.expm1(-clock * (math.log(2) / self._half_life))
+        demand: Floats = counts * (horizon / remembered)
+        return demand
 
 
 class DemandModel:
@@ -71,8 +75,9 @@ class DemandModel:
         except Exception as error:  # onnxruntime's errors share no narrower base
             cause = " ".join(str(error).split())
             raise ModelError(
-                f"{self.path} is no demand model ({cause}): it must turn float32 [items, {FEATURE_COUNT}] into "
-                f"[items, {CHANNELS}]; make one with 'rat-agent models train'"
+                f"{self.path} is no demand model ({cause}): it must turn "
+                f"float32 [items, {FEATURE_COUNT}] into [items, {CHANNELS}]; "
+                "make one with 'rat-agent models train'"
             ) from error
 
     def predict(self, features: Floats) -> Floats:

@@ -83,7 +83,7 @@ def generate(workload: Workload, count: int, devices: int, rng: np.random.Genera
     rank = np.r_[
         np.arange(first_fading) % catalogue, : first_one_off - first_fading, np.full(len(one_offs), catalogue)
     ]
-    for row in np.flatnonzero(rng.random(count) < workload.repeat_share):
+    for row in np.flatnonzero(rng.random(count) < workload.repeat_share).tolist():
         earlier = max(0, row - 1 - int(workload.repeat_gap * rng.lognormal(0, 1.5)))
         item[row] = item[earlier]
         if rng.random() < workload.own_repeats:
@@ -126,6 +126,5 @@ def _sizes(workload: Workload, rank: Numbers, rng: np.random.Generator) -> Numbe
     leaning = workload.size_bias * rng.normal(size=_KINDS)
     kind = (standing * leaning + rng.gumbel(size=(len(rank), _KINDS))).argmax(axis=1)
     spread = 0.9 * rng.normal(size=_KINDS)[kind] + 0.45 * rng.normal(size=len(rank))
-    return np.ceil(
-        workload.median_bytes * np.exp(workload.size_spread * (spread - np.median(spread)))
-    ).astype(np.int64)
+    sizes = workload.median_bytes * np.exp(workload.size_spread * (spread - np.median(spread)))
+    return np.array(np.ceil(sizes), np.int64)
