@@ -31,12 +31,18 @@ def theirs(size: str) -> float:
 
 def main() -> None:
     figures = Figures("Simulator speed, on one core")
-    peers = {size: max(theirs(size) for _ in range(REPEATS)) for size in SIZES}
+    # In turns, so that a busy spell of the machine slows both sides.
+    *best, our_speed = np.max([[*map(theirs, SIZES), ours()] for _ in range(REPEATS)], axis=0).tolist()
+    peers = dict(zip(SIZES, best, strict=True))
     for size, speed in peers.items():
         figures.show(f"mobile-env {size}, random actions", speed, "steps/s")
-    speed = max(ours() for _ in range(REPEATS))
-    figures.show("hetnet, 48 devices for an hour, learner", speed, "steps/s")
-    figures.show("against mobile-env's fastest scenario", speed / max(peers.values()), "times", at_least=20)
+    figures.show("hetnet, 48 devices for an hour, learner", our_speed, "steps/s")
+    figures.show(
+        "against mobile-env large, the nearest in size", our_speed / peers["large"], "times", at_least=20
+    )
+    figures.show(
+        "against mobile-env's fastest scenario", our_speed / max(peers.values()), "times", at_least=20
+    )
     speeds = {devices: ours(devices, SCALING_S) for devices in (50, 500, 5000)}
     for devices, speed in speeds.items():
         figures.show(f"hetnet, {devices:,} devices for {SCALING_S} s, learner", speed, "steps/s")

@@ -30,7 +30,7 @@ class Broadcaster:
         self._liars = rng.permutation(len(stations)) < round(settings.false_share * len(stations))
         self.sent: Floats = np.full((len(FIELDS), len(stations)), np.nan)
         self._queue: deque[Floats] = deque(maxlen=settings.delay_s + 1)
-        self.heard: Bools | bool = True
+        self._heard: Bools | None = None
 
     def send(self, load: Floats, devices: int) -> None:
         self._queue.append(load)
@@ -38,7 +38,17 @@ class Broadcaster:
         if self._settings.false_share:
             self.sent = np.where(self._liars, self._lie(devices), self.sent)
         if self._settings.heard_share < 1:
-            self.heard = self._rng.random((devices, len(self._liars))) < self._settings.heard_share
+            self._heard = self._rng.random((devices, len(self._liars))) < self._settings.heard_share
+
+    def received(self, hearing: Floats) -> Floats:
+        """The load by field, device and link. `hearing` is 0 for a link in range, and else NaN."""
+        stations = len(self._liars)
+        load = self.sent[:, None] + hearing[:, :stations]
+        if self._heard is not None:
+            load[:, ~self._heard] = np.nan
+        if relays := hearing.shape[1] - stations:
+            load = np.concatenate([load, np.full((*load.shape[:2], relays), np.nan)], axis=2)
+        return load
 
     def _lie(self, devices: int) -> Floats:
         shape = self.sent.shape

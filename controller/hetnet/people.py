@@ -52,12 +52,13 @@ class Bursts:
         self.mbps: Floats = on * self._new_rates(count)
 
     def advance(self) -> None:
-        demand, on = self._demand, self.mbps > 0
-        length_s = np.where(on, demand.on_s, demand.off_s)
-        ended = (self._rng.random(len(on)) * length_s < 1).nonzero()[0]
+        demand = self._demand
+        length_s = np.where(self.mbps, demand.on_s, demand.off_s)
+        ended = (self._rng.random(len(length_s)) * length_s < 1).nonzero()[0]
         if ended.size:
             self.mbps = self.mbps.copy()
-            self.mbps[ended] = self._new_rates(ended.size) * (~on[ended] | (demand.off_s == 0))
+            rates_mbps = self._new_rates(ended.size)
+            self.mbps[ended] = np.where(self.mbps[ended], 0, rates_mbps) if demand.off_s else rates_mbps
 
     def _new_rates(self, count: int) -> Floats:
         return self._rates_mbps[_draw(self._rng, self._odds, count)]

@@ -32,4 +32,4 @@ def station_shares(station: Ints, wanted_mbps: Floats, phy_mbps: Floats, backhau
 
 def airtime_for(mbps: Floats, phy_mbps: Floats) -> Floats:
     """The share of a second that this rate takes. A link with no rate takes none."""
-    return np.divide(mbps, phy_mbps, out=np.zeros(mbps.shape), where=phy_mbps > 0)
+    return mbps / np.where(phy_mbps, phy_mbps, np.inf)

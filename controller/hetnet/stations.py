@@ -91,12 +91,16 @@ class Backhauls:
         self._outage_s = setting_of_each(stations, "outage_s")
         self._fails_at_s = np.where(self._every_s > 0, rng.exponential(self._every_s), np.inf)
         self._limit_mbps = np.full(len(stations), np.inf)
+        self._next_change_s = 0.0
         self.advance(0)
 
     def advance(self, now_s: float) -> None:
+        if now_s < self._next_change_s:
+            return
         for station in (now_s >= self._fails_at_s + self._outage_s).nonzero()[0]:
             self._fails_at_s[station] = now_s + self._rng.exponential(self._every_s[station])
         self._alive = now_s < self._fails_at_s
+        self._next_change_s = (self._fails_at_s + self._outage_s * ~self._alive).min()
         self._update()
 
     def limit(self, station: int, mbps: float) -> None:

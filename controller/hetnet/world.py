@@ -67,13 +67,9 @@ class World:
         in_use = last.link[:, None] == self._columns
         # Only the link in use can be probed: any other looks well as long as its radio is heard.
         health = self._health * (in_range & ~(in_use & ~last.online[:, None]))
-        hearing = np.where(in_range, 0, np.nan)
+        hearing = np.where(in_range, 0.0, np.nan)  # adding it blanks what is out of range
         sinr_db = self.snr_db + hearing
-        load = np.full((len(FIELDS), *hearing.shape), np.nan)
-        if loads:
-            stations = np.s_[..., : len(self.stations)]
-            heard = in_range[stations] & self._broadcaster.heard
-            np.copyto(load[stations], self._broadcaster.sent[:, None], where=heard)
+        load = self._broadcaster.received(hearing if loads else self._unknown)
         return Observation(
             now_s=self.now_s,
             active=last.link.copy(),
@@ -86,7 +82,7 @@ class World:
             signal_dbm=sinr_db + self._noise_dbm,
             sinr_db=sinr_db,
             phy_mbps=self.phy_mbps + hearing,
-            capacity_mbps=np.full(hearing.shape, np.nan),
+            capacity_mbps=self._unknown.copy(),
             rtt_ms=np.where(in_use, last.rtt_ms[:, None], np.nan),
             load_airtime=load[0],
             load_devices=load[1],
@@ -101,14 +97,16 @@ class World:
         links = np.array(links, np.int64)
         demand_mbps, backhaul_mbps = self.demand_mbps, self.backhaul_mbps
         host, station, phy_mbps, share_mbps = self.carry(links)
-        switched = (links != self.last.link) & (links != NO_LINK) & (self.now_s > 0)
+        switched = (links != self.last.link) & (links != NO_LINK) if self.now_s else self.last.switched
         throughput_mbps = share_mbps * (1 - switched * self._cost_s[self.last.link, links])
         backlogged = share_mbps < demand_mbps * (1 - 1e-9)
         joined, relayed = phy_mbps > 0, host != self._rows
         online = joined & (backhaul_mbps[station] > 0)
         self.load = self._measure_load(station, phy_mbps, share_mbps, joined & ~relayed, backlogged)
         queue_ms = self.scenario.network.queue_ms * self.use**4
-        rtt_ms = (self._rtt_ms + queue_ms)[station] + relayed * self.scenario.wifi.rtt_ms
+        rtt_ms = (self._rtt_ms + queue_ms)[station]
+        if host is not self._rows:
+            rtt_ms += relayed * self.scenario.wifi.rtt_ms
         metered = joined & self._station_metered[station]
         rtt_ms[~online] = np.nan
         self.last = Outcome(
@@ -128,7 +126,7 @@ class World:
         station = links * direct
         phy_mbps = self.phy_mbps[rows, station] * direct
         guest = links >= stations
-        if not guest.any():
+        if not np.count_nonzero(guest):
             share_mbps = station_shares(station, self.demand_mbps, phy_mbps, self.backhaul_mbps)
             return rows, station, phy_mbps, share_mbps
         hop_mbps = self.phy_mbps[rows, links] * guest
@@ -162,6 +160,7 @@ class World:
         self._columns = np.arange(len(self.link_names))
         rat = np.array([station.rat for station in stations] + [Rat.NEIGHBOUR] * relays)
         self._rat = np.broadcast_to(rat, (self.devices, len(rat)))
+        self._unknown = np.full(self._rat.shape, np.nan)
         self._health = np.where(rat == Rat.NEIGHBOUR, Health.DEGRADED, Health.UP)
         self._noise_dbm = np.append(
             setting_of_each(stations, "noise_dbm"), [scenario.wifi.noise_dbm] * relays
