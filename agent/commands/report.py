@@ -8,11 +8,11 @@ from agent.console import config_option, json_option, print_json
 
 
 @click.command("report")
-@click.argument("period", type=click.Choice(["day", "week", "month"], case_sensitive=False), default="day")
+@click.argument("period", type=click.Choice(["day", "week"], case_sensitive=False), default="day")
 @config_option
 @json_option
 def command(period: str, config_file: Path | None, as_json: bool) -> None:
-    """Tell what the last day, week or month was like.
+    """Tell what the last day or week was like.
 
     Outages avoided, time on each link, metered data, and data that the cache saved: only what the agent
     measured while it ran.

@@ -15,7 +15,7 @@ from agent.usage.report import PERIOD_HOURS
 from agent.usage.totals import Totals
 
 VERSION = 1
-DAYS_KEPT = 40
+DAYS_KEPT = 10
 HOUR_S = 3600
 
 
@@ -42,10 +42,9 @@ class Ledger:
             day = Day()
         day.hours.setdefault(hour, Totals()).add(totals)
         write_atomically(path, day.model_dump_json().encode())
-        # By count and not by age, so that a clock that jumps years ahead erases nothing.
-        for old in sorted(self._folder.glob("*.json"))[:-DAYS_KEPT]:
-            if old != path:
-                old.unlink()
+        # By count, so that a clock that jumps years erases one day at most. Days yet to come go first.
+        for old in sorted(self._folder.glob("*.json"), key=lambda day: (day <= path, day))[:-DAYS_KEPT]:
+            old.unlink()
 
     def report(self, period: str, now: float, unsaved: Mapping[int, Totals]) -> dict[str, Any]:
         """The hour of `now` and the whole hours before it. A damaged day counts as time not watched."""

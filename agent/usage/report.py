@@ -6,7 +6,7 @@ from typing import Any
 
 from agent.text import byte_count, columns, duration
 
-PERIOD_HOURS = {"day": 24, "week": 7 * 24, "month": 30 * 24}
+PERIOD_HOURS = {"day": 24, "week": 7 * 24}
 
 Report = Mapping[str, Any]
 

@@ -40,8 +40,8 @@ def test_a_period_holds_its_own_hours_saved_or_not(tmp_path):
     for hours_ago, switches in ((0, 1), (0, 2), (23, 4), (24, 8), (167, 16), (168, 32), (-1, 64)):
         ledger.add(HOUR - hours_ago, Totals(switches=switches))
     unsaved = {HOUR: Totals(switches=128)}
-    counts = [ledger.report(period, NOW, unsaved)["switches"] for period in ("day", "week", "month")]
-    assert counts == [135, 159, 191]
+    counts = [ledger.report(period, NOW, unsaved)["switches"] for period in ("day", "week")]
+    assert counts == [135, 159]
 
 
 def test_old_days_go_but_a_wrong_clock_takes_none_with_it(tmp_path):
@@ -50,7 +50,9 @@ def test_old_days_go_but_a_wrong_clock_takes_none_with_it(tmp_path):
         ledger.add(HOUR + 24 * day, Totals(switches=1))
     ledger.add(HOUR * 2, Totals())
     assert len(list((tmp_path / "usage").iterdir())) == DAYS_KEPT
-    assert ledger.report("month", NOW + (DAYS_KEPT + 4) * 86400, {})["switches"] == 30
+    assert ledger.report("week", NOW + (DAYS_KEPT + 4) * 86400, {})["switches"] == 7
+    ledger.add(HOUR + 24 * (DAYS_KEPT + 5), Totals())
+    assert max(path.name for path in (tmp_path / "usage").iterdir()).startswith("2025")
 
 
 @pytest.mark.parametrize(
