@@ -20,8 +20,11 @@ def export_models(config: Config, folder: Path) -> tuple[dict[str, Path], dict[s
         learned = find_learned(config)
     except UserError as nothing_yet:
         return {"cache": cache}, {"selection": str(nothing_yet)}
+    snapshot = read_learned(learned)
     try:
-        export_policy(read_learned(learned), selection)
+        export_policy(snapshot, selection)
+    except UserError as nothing_to_export:
+        return {"cache": cache}, {"selection": str(nothing_to_export)}
     except ValueError as error:
         raise UserError(f"{learned} is damaged ({error}); 'rat-agent run' will set it aside") from None
     return {"cache": cache, "selection": selection}, {}

@@ -12,7 +12,7 @@ from agent.training.lessons import Lessons, lessons_from, simulated_lessons
 from models.demand.requests import Requests
 from models.demand.synthetic import Workload, generate
 
-#: Hundreds of random workloads: what the shipped model learned from.
+#: Many random workloads: what the shipped model learned from.
 MIXED = "mixed"
 SCENARIOS = {
     "typical": Workload(),

@@ -6,7 +6,7 @@ import click
 
 from agent.console import json_option, print_json, printable
 from controller.options import report_option, sweep_options
-from controller.paper_cache import LEARNED, POLICIES
+from controller.paper_cache import LEARNED, MAIN_POLICIES, POLICIES
 from models.training import require_torch
 
 DEFAULT_REPORT = Path("reproduce-cache.html")
@@ -51,7 +51,7 @@ def command(
     from controller.paper_cache.plan import Plan
     from controller.terminal import print_table
 
-    chosen = tuple(policy for policy in POLICIES if policy in policies or not policies)
+    chosen = tuple(dict.fromkeys(policies)) or (MAIN_POLICIES if quick else POLICIES)
     if set(chosen) & set(LEARNED):
         require_torch(", or run only --policy lru --policy lfu --policy placement")
     report = report or (None if as_json else DEFAULT_REPORT)

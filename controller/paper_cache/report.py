@@ -6,14 +6,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from agent.report_page import Page, colour, new_figure
-from controller.paper_cache import POLICIES, summary
+from controller.paper_cache import MAIN_POLICIES, summary
 from controller.paper_cache.claims import PAPER_D2D_HITS, PAPER_OFFLOAD
 from controller.paper_cache.experiment import Results
 from controller.paper_cache.plan import D2D_POINT, OFFLOAD_POINT, SWEEPS, Plan, Point, swept
 
 _AXES = {"cache": "cache size (files)", "users": "users", "samples": "training samples (steps)"}
 _PAPER = {(OFFLOAD_POINT, "offload"): PAPER_OFFLOAD, (D2D_POINT, "d2d_hits"): PAPER_D2D_HITS}
-_DRAWN = [policy for policy in POLICIES if policy != "placement-1hop"]
 _FIRST_FIGURE = 4
 
 
@@ -55,9 +54,9 @@ def _figure(results: Results, axis: str, metric: str) -> Figure:
 
 
 def _bars(axes: Axes, results: Results, points: list[Point], metric: str) -> None:
-    width = 0.85 / len(_DRAWN)
-    for index, policy in enumerate(_DRAWN):
-        offset = (index - (len(_DRAWN) - 1) / 2) * width
+    width = 0.85 / len(MAIN_POLICIES)
+    for index, policy in enumerate(MAIN_POLICIES):
+        offset = (index - (len(MAIN_POLICIES) - 1) / 2) * width
         bars = {
             place + offset: getattr(results[point, policy], metric)
             for place, point in enumerate(points)
