@@ -77,10 +77,10 @@ export class Chart {
     for (const [time, text] of this.marks.toReversed()) {
       const x = this.plot.valToPos(time, "x", true);
       if (!(x >= area.left && x <= area.left + area.width)) continue;
-      for (let y = 0; y < area.height; y += 5 * ratio) pen.fillRect(x, area.top + y, ratio, 2 * ratio);
       const width = pen.measureText(text).width;
       const right = Math.min(Math.max(x + width / 2, area.left + width), pen.canvas.width);
       if (right > freeUpTo) continue;
+      for (let y = 0; y < area.height; y += 5 * ratio) pen.fillRect(x, area.top + y, ratio, 2 * ratio);
       pen.fillText(text, right, area.top - 2 * ratio);
       freeUpTo = right - width - 8 * ratio;
     }
