@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.states import States
-from models.xmeans import Points
+from models.xmeans import Labels, Points
 
 FIRST_FIT_AFTER = 24
 LONGEST_BETWEEN_FITS = 3600
@@ -46,6 +46,13 @@ class QTable:
         if slot < self.size.history:
             self.history[:, slot] = features
         self.moments += 1
+
+    def learn(self, links: Labels, link_step: Points, cells: Labels, cell_step: Points, updates: int) -> None:
+        """Adds to whole links and to single cells, both given as indexes into the flattened table."""
+        by_link = self.q.reshape(-1, self.size.max_states)
+        by_link[links] = by_link.take(links, 0) + link_step[:, None]
+        self.q.put(cells, self.q.take(cells) + cell_step)
+        self.updates += updates
 
     def refit_job(self) -> Callable[[], Refit] | None:
         """If a refit is due: work that shares nothing mutable with the table, so any thread can do it."""

@@ -1,7 +1,7 @@
 """Each device's states: X-means clusters of its own history, recognised again by kNN."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,8 +55,9 @@ class States:
     def classify(self, devices: Labels, features: Points) -> Labels:
         """The state of each row of `features`, for the device in the same row of `devices`."""
         scaled = (features.astype(np.float32) - self.centre.take(devices, 0)) / self.scale.take(devices, 0)
-        offsets = self._by_feature.take(devices, 1) - scaled.T[:, :, None]
-        distances = np.square(offsets, out=offsets).sum(axis=0)
+        offsets = self._by_feature.take(devices, 1)
+        offsets -= scaled.T[:, :, None]
+        distances = reduce(np.add, np.square(offsets, out=offsets))
         exemplars = distances.shape[1]
         of_query, of_device = np.arange(0, distances.size, exemplars), devices * exemplars
         votes = []

@@ -1,18 +1,18 @@
 """One real device's selection: a backend's samples in, a named link out. A batch of one."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from operator import attrgetter
 
 import numpy as np
 
 from agent.selection.columns import MAX_NETWORKS, Columns
+from agent.selection.guard import BARRED
 from agent.selection.learning import LearningPolicy
 from agent.selection.observation import NO_LINK, Observation
 from agent.selection.policy import Setup
 from agent.selection.profiles import PROFILES
 from agent.selection.reasons import Reason
+from agent.selection.samples import observe
 from agent.selection.selector import Selector
 from agent.selection.settings import SelectionSettings
 from agent.selection.snapshot import Snapshot, restore_snapshot, take_snapshot
@@ -22,8 +22,6 @@ from radio_backends.contract import Health, Link, Sample
 from radio_backends.load import StationLoad
 
 FIRST_BACK_OFF_S, LAST_BACK_OFF_S = 5.0, 600.0
-_NO_LOAD = StationLoad(station="none")
-_figures_of = attrgetter("airtime", "devices", "carried_mbps", "backhaul_use", "offered_mbps")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,16 +49,16 @@ class DeviceSelector:
 
     def decide(self, sample: Sample, loads: Mapping[str, StationLoad], now_s: float) -> Choice:
         self._links, renewed = self._columns.assign(sample)
-        seen = self._seen = _observe(sample, self._links, loads, now_s)
+        seen = self._seen = observe(sample, self._links, loads, now_s)
         if renewed:
             seen.renewed = np.isin(np.arange(MAX_NETWORKS), renewed)[None]
-        for column in [*renewed, *seen.active[seen.active >= 0]]:
+        for column in {*renewed, int(seen.active[0])} - {NO_LINK}:
             self._back_off_s[column], self._avoid_until_s[column] = 0, -np.inf
-        seen.health[0, self._avoid_until_s > now_s] = Health.BARRED
+        seen.health[0][self._avoid_until_s > now_s] = BARRED
 
         decision = self._selector.decide(seen)
         link, reason = self._links.get(int(decision.link[0])), Reason(decision.reason[0])
-        if (pinned := self._column_of(self.pinned)) is not None and self._pin_holds(pinned):
+        if self.pinned and (pinned := self._column_of(self.pinned)) is not None and self._pin_holds(pinned):
             link, reason = self._links[pinned], Reason.PINNED
         self._choice = Choice(
             link.name if link else None,
@@ -120,35 +118,3 @@ class DeviceSelector:
         if health[column] == Health.DOWN and (self._links[column].problem or "").startswith("captive portal"):
             return True
         return bool(health[column] > Health.DOWN or health[column] == health.max() == Health.DOWN)
-
-
-def _observe(
-    sample: Sample, links: Mapping[int, Link], loads: Mapping[str, StationLoad], now_s: float
-) -> Observation:
-    figures = np.full((14, 1, MAX_NETWORKS), np.nan)
-    # A remembered network that is absent cannot be chosen, even when every link is down.
-    figures[:4] = np.array([0, Health.BARRED, 0, 0])[:, None, None]
-    active, throughput_mbps = NO_LINK, None
-    for column, link in links.items():
-        told, heard = loads.get(link.station or "", _NO_LOAD), link.load or _NO_LOAD
-        figures[:, 0, column] = (
-            *(link.rat, link.health, link.metered, link.switch_cost_s),
-            *(link.signal_dbm, link.sinr_db, link.phy_mbps, link.capacity_mbps, link.rtt_ms),
-            *(b if a is None else a for a, b in zip(_figures_of(told), _figures_of(heard), strict=True)),
-        )
-        if link.name == sample.active:
-            active, throughput_mbps = column, link.throughput_mbps
-    figures[np.isinf(figures)] = np.nan
-    # With no measurement there is nothing to learn from, as when the device is idle.
-    measured = throughput_mbps is not None and 0 <= throughput_mbps < math.inf
-    rat, health, metered, *measures = figures
-    return Observation(
-        now_s,
-        np.array([active]),
-        np.array([throughput_mbps if measured else 0.0], float),
-        np.array([sample.backlogged and measured]),
-        rat.astype(np.int64),
-        health.astype(np.int64),
-        metered.astype(bool),
-        *measures,
-    )

@@ -3,10 +3,13 @@
 Either may be stale or false, so each is believed only as far as it has proved true on that link.
 """
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from agent.selection.experience import Lesson
-from agent.selection.observation import Bools, Floats, Observation
+from agent.selection.lesson import Lesson
+from agent.selection.observation import Bools, Floats, Ints, Observation
 from agent.selection.outlook import log_rate
 
 #: The share of a station's devices that compete with a newcomer.
@@ -24,20 +27,20 @@ class Broadcasts:
         self._error = np.full((devices, links), FIRST_ERROR)
 
     def hear(self, seen: Observation, in_use: Bools) -> None:
-        if np.isnan(
-            np.fmax(np.fmax(seen.load_airtime, seen.load_backhaul_use), seen.load_offered_mbps)
-        ).all():
+        said = (seen.load_airtime, seen.load_offered_mbps, seen.load_backhaul_use)
+        if not any(np.count_nonzero(figures >= 0) for figures in said):
             self._promised = None
             return
         # A device gets what is spare or its fair share, whichever is more, of airtime and of backhaul.
-        own_mbps = in_use * seen.throughput_mbps[:, None]
-        share = 1 / (1 + COMPETING * np.fmax(seen.load_devices - in_use, seen.load_airtime / 2))
+        own = in_use.astype(float)
+        own_mbps = own * seen.throughput_mbps[:, None]
+        share = 1 / (1 + COMPETING * np.fmax(seen.load_devices - own, seen.load_airtime / 2))
         air_mbps = np.maximum(seen.phy_mbps * (1 - seen.load_airtime) + own_mbps, seen.phy_mbps * share)
         backhaul_mbps = (seen.load_carried_mbps + 1e-3) / (seen.load_backhaul_use + 1e-9)
         spare_mbps = backhaul_mbps - seen.load_carried_mbps + own_mbps
         path_mbps = np.maximum(spare_mbps, backhaul_mbps * share)
         # Where the backhaul is not known, what another device got there stands in for it.
-        np.copyto(path_mbps, seen.load_offered_mbps, where=np.isnan(path_mbps))
+        np.putmask(path_mbps, np.isnan(path_mbps), seen.load_offered_mbps)
         self._promised = log_rate(np.fmin(air_mbps, path_mbps))
 
     def check(self, lesson: Lesson) -> None:
@@ -51,8 +54,11 @@ class Broadcasts:
     def revise(self, expected: Floats) -> Floats:
         if self._promised is None:
             return expected
-        trust = 1 / (1 + (self._error / HALF_TRUSTED) ** 2)
-        return np.where(np.isnan(self._promised), expected, expected + trust * (self._promised - expected))
+        change: Floats = (self._promised - expected) * (
+            HALF_TRUSTED**2 / (HALF_TRUSTED**2 + self._error * self._error)
+        )
+        change[np.isnan(change)] = 0
+        return expected + change
 
     def forget(self, links: Bools) -> None:
         self._error[links] = FIRST_ERROR
@@ -67,27 +73,26 @@ class Estimates:
 
     def hear(self, seen: Observation, in_use: Bools, elapsed_s: float) -> None:
         known = seen.capacity_mbps >= 0
-        self.known = known if known.any() else None
+        self.known = known if np.count_nonzero(known) else None
         if self.known is not None:
-            self._estimate = log_rate(np.where(known, seen.capacity_mbps, np.nan))
-            np.copyto(self._as_spare, self._estimate, where=~in_use)
-            self._shortfall *= np.exp(-elapsed_s / SHORTFALL_LASTS_S)
+            self._estimate = log_rate(seen.capacity_mbps)
+            np.putmask(self._as_spare, ~in_use, self._estimate)
+            self._shortfall *= math.exp(-elapsed_s / SHORTFALL_LASTS_S)
 
-    def check(self, lesson: Lesson, expected: Floats, settled: Bools) -> None:
-        """Once a device has settled on a link, compare it with the estimate that led there."""
-        places = lesson.place[lesson.exact & settled]
-        miss = expected.take(places) - self._as_spare.take(places)
-        known = ~np.isnan(miss)
-        self._shortfall.put(places[known], np.minimum(miss[known], 0))
-        self._as_spare.put(places, np.nan)
+    def check(self, settled: Ints, expected: Callable[[], Floats]) -> None:
+        """Once a device has settled in a place, compare that link with the estimate that led there."""
+        places = settled[~np.isnan(self._as_spare.take(settled))]
+        if len(places):
+            self._shortfall.put(places, np.minimum((expected() - self._as_spare).take(places), 0))
+            self._as_spare.put(places, np.nan)
 
-    def revise(self, rivals: Floats, own: Floats, in_use: Bools) -> Floats:
+    def revise(self, rivals: Floats, own: Floats, in_use: Ints) -> Floats:
         if self.known is None:
             return rivals
-        # If the link in use falls short of its own estimate, the far end may be the limit, on any link.
         estimate = self._estimate + self._shortfall
-        far_end = np.where(in_use, np.fmin(own - estimate, 0), 0).sum(axis=1, keepdims=True)
-        return np.where(self.known, estimate + far_end - ESTIMATE_MARGIN, rivals)
+        # If the link in use falls short of its own estimate, the far end may be the limit, on any link.
+        far_end = np.fmin(own.take(in_use) - estimate.take(in_use), 0.0)
+        return np.where(self.known, estimate + (far_end - ESTIMATE_MARGIN)[:, None], rivals)
 
     def forget(self, links: Bools) -> None:
         self._shortfall[links], self._as_spare[links] = 0, np.nan

@@ -1,6 +1,7 @@
 """What a policy sees: one row per device, one column per link. The daemon is a batch of one."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,4 +79,10 @@ class Observation:
 
     def in_use(self) -> Bools:
         """Per device and link: true for the active one."""
-        return np.equal(self.active[:, None], np.arange(self.health.shape[1]))
+        return _one_hot(self.health.shape[1]).take(self.active, 0)
+
+
+@cache
+def _one_hot(links: int) -> Bools:
+    """A row for each column, and a last, empty one for NO_LINK."""
+    return np.eye(links + 1, links, dtype=bool)

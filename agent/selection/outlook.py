@@ -1,32 +1,30 @@
 """What the radios say of each link before it is used: its strength, where that is heading, and its state."""
 
+import math
+
 import numpy as np
 
 from agent.selection.observation import Bools, Floats, Ints, Observation
 from models.states import States
-from radio_backends.contract import Rat
+from radio_backends.contract import Health, Rat
 
+FEATURES = ("strength", "trend")
 #: Rates are on a log scale, so that one set of constants serves 1 Mbit/s and 1,000.
 #: Differences far below this rate are not worth a switch.
 FLOOR_MBPS = 0.4
-#: Strength 0 stands for this rate.
-ORDINARY_MBPS = 20.0
+#: The log rate that a strength of 0 stands for.
+ORDINARY = math.log(20 + FLOOR_MBPS)
 SHARE_OF_PHY = 0.25
 #: A cell's signal says less than an access point's: most of its rate depends on load and interference.
-WIFI_PER_DB, OTHER_PER_DB, MOST_FROM_SIGNAL = 0.11, 0.05, 2.5
-TREND_GAIN = 0.25
+WIFI_PER_DB, OTHER_PER_DB, MOST_FROM_SIGNAL = 0.11, 0.06, 2.5
+FAIR_SIGNAL_DBM = np.array([{Rat.WIFI: -65.0, Rat.CELLULAR: -85.0}.get(rat, -75.0) for rat in Rat])
 FAIR_SINR_DB = 10.0
-_FAIR_SIGNAL_DBM = np.array([{Rat.WIFI: -65.0, Rat.CELLULAR: -85.0}.get(rat, -75.0) for rat in Rat])
-
-WIFI = int(Rat.WIFI)
-FEATURES = ("strength", "trend")
+TREND_GAIN = 0.25
+DOWN, WIFI = int(Health.DOWN), int(Rat.WIFI)
 
 
-def log_rate(mbps: Floats | float) -> Floats:
-    return np.log(np.add(mbps, FLOOR_MBPS))
-
-
-ORDINARY = float(log_rate(ORDINARY_MBPS))
+def log_rate(mbps: Floats) -> Floats:
+    return np.log(mbps + FLOOR_MBPS)
 
 
 class Outlook:
@@ -34,33 +32,44 @@ class Outlook:
 
     def __init__(self, devices: int, links: int) -> None:
         shape = (devices, links)
-        self.rated = np.zeros(shape, bool)  # it has a PHY rate
+        self.rated = np.zeros(shape, bool)  # it has, or had, a PHY rate
+        self.any_rated = self.any_unrated = False
         self.state = np.zeros(shape, np.int64)
-        self.features = np.zeros((len(FEATURES), *shape))
+        self.strength, self._trend = np.zeros(shape), np.zeros(shape)
         self._mean_strength = np.full(shape, np.nan)
-
-    @property
-    def strength(self) -> Floats:
-        strength: Floats = self.features[0]
-        return strength
+        self._device = np.arange(devices).repeat(links)
 
     def update(self, seen: Observation) -> None:
-        self.rated = seen.phy_mbps > 0
-        strength = log_rate(SHARE_OF_PHY * np.abs(seen.phy_mbps)) - ORDINARY
-        margin_db = seen.signal_dbm - _FAIR_SIGNAL_DBM[seen.rat]
-        np.copyto(margin_db, seen.sinr_db - FAIR_SINR_DB, where=np.isnan(margin_db))
-        per_db = np.where(seen.rat == WIFI, WIFI_PER_DB, OTHER_PER_DB)
-        by_signal = np.minimum(np.maximum(per_db * margin_db, -MOST_FROM_SIGNAL), MOST_FROM_SIGNAL)
-        np.copyto(strength, by_signal, where=~self.rated)
+        self.rated |= seen.phy_mbps > 0
+        self.any_rated = bool(np.count_nonzero(self.rated))
+        self.any_unrated = bool(np.count_nonzero((seen.health > DOWN) & ~self.rated))
+        strength = _by_signal(seen) if self.any_unrated or not self.any_rated else None
+        if self.any_rated or strength is None:
+            by_phy = log_rate(SHARE_OF_PHY * seen.phy_mbps) - ORDINARY
+            strength = by_phy if strength is None else np.where(self.rated, by_phy, strength)
 
         trend = strength - self._mean_strength
         trend[np.isnan(trend)] = 0
         self._mean_strength = strength - (1 - TREND_GAIN) * trend
-        self.features[0], self.features[1] = np.where(np.isnan(strength), 0, strength), trend
+        strength[np.isnan(strength)] = 0
+        self.strength, self._trend = strength, trend
+
+    def features(self, places: Ints) -> Floats:
+        return np.array([self.strength.take(places), self._trend.take(places)]).T
 
     def classify(self, states: States, links: Bools) -> Ints:
         """The states, found anew for these links only: kNN is the dearest step of a decision."""
-        state, places = self.state.copy(), np.flatnonzero(links)
-        features = self.features.reshape(len(FEATURES), -1).take(places, axis=1).T
-        state.put(places, states.classify(places // links.shape[1], features))
+        state, (places,) = self.state.copy(), links.ravel().nonzero()
+        state.put(places, states.classify(self._device.take(places), self.features(places)))
         return state
+
+    def forget(self, links: Bools) -> None:
+        self.rated[links], self._mean_strength[links] = False, np.nan
+
+
+def _by_signal(seen: Observation) -> Floats:
+    margin_db = seen.signal_dbm - FAIR_SIGNAL_DBM.take(seen.rat)
+    np.putmask(margin_db, np.isnan(margin_db), seen.sinr_db - FAIR_SINR_DB)
+    strength: Floats = margin_db * np.where(seen.rat == WIFI, WIFI_PER_DB, OTHER_PER_DB)
+    strength = np.minimum(np.maximum(strength, -MOST_FROM_SIGNAL), MOST_FROM_SIGNAL)
+    return strength

@@ -19,7 +19,8 @@ def test_moves_to_a_spare_three_times_faster_and_stays(estimates, scale):
     bench = Bench(link("slow", capacity_mbps=slow), link("fast", capacity_mbps=fast))
     bench.idle(30)
     used = bench.download(200, slow=10 * scale, fast=30 * scale)
-    assert set(used[15:]) == {"fast"}
+    # With no estimate to go by, only a second's visit can show whether the slow link has changed.
+    assert used[15:].count("slow") <= (0 if slow else 2)
 
 
 @pytest.mark.parametrize("estimate", [14, 20, 27])
@@ -35,9 +36,7 @@ def test_an_equal_spare_is_left_alone_when_idle_saturated_or_lossy(estimate):
 def test_with_no_estimate_a_steady_spare_is_tried_rarely_but_found_when_it_improves():
     bench = Bench(link("a"), link("b"))
     bench.download(30, a=20, b=10)
-    settled = bench.switches
-    bench.download(200, a=20, b=10)
-    assert bench.switches == settled
+    assert bench.download(200, a=20, b=10).count("b") <= 2
     assert bench.download(300, a=20, b=60)[-1] == "b"
 
 
