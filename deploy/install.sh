@@ -2,6 +2,7 @@
 # Installs, upgrades or removes the rat-agent service on 64-bit Pi OS, Debian or Ubuntu.
 set -eu
 umask 022
+PATH=$PATH:/usr/sbin:/sbin
 
 CLONE=$(dirname "$(dirname "$(readlink -f "$0")")")
 HOME_DIR=/opt/rat-agent
@@ -48,10 +49,15 @@ completion_file() {
 check_machine() {
     command -v systemctl >/dev/null || fail "this machine has no systemd; use 'pip install .' and 'rat-agent run'"
     [ "$(getconf LONG_BIT)" = 64 ] || fail "this system is 32-bit, and onnxruntime is not; install a 64-bit one"
-    if ! "$PYTHON" -c 'import ensurepip' 2>/dev/null; then
-        echo "Installing python3-venv..."
-        apt-get update -qq
-        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends python3-venv >/dev/null
+    set --
+    "$PYTHON" -c 'import ensurepip' 2>/dev/null || set -- python3-venv
+    command -v nft >/dev/null || set -- "$@" nftables
+    command -v ip >/dev/null || set -- "$@" iproute2
+    if [ $# -gt 0 ]; then
+        echo "Installing $*..."
+        apt-get update -qq || true # one stale source need not stop the others
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null ||
+            fail "could not install $*; install them, and run this again"
     fi
     "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
         fail "Python 3.11 or newer is needed; install one, then: sudo PYTHON=/usr/bin/python3.11 $0"
