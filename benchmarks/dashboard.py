@@ -26,21 +26,19 @@ FRAME_GAPS = """ms => new Promise(done => {
 
 
 def watch(figures, page, view, meanwhile=lambda: None):
-    probe = page.context.new_cdp_session(page)
-    probe.send("Performance.enable", {"timeDomain": "threadTicks"})
+    probe = page.context.browser.new_browser_cdp_session()
 
-    def script_s():
-        metrics = probe.send("Performance.getMetrics")["metrics"]
-        return next(metric["value"] for metric in metrics if metric["name"] == "ScriptDuration")
+    def cpu_s():
+        return sum(process["cpuTime"] for process in probe.send("SystemInfo.getProcessInfo")["processInfo"])
 
-    before_s, gaps_ms = script_s(), []
+    before_s, gaps_ms = cpu_s(), []
     for _ in range(WATCH_S // 5):
         meanwhile()
         gaps_ms += page.evaluate(FRAME_GAPS, 5000)
     figures.show(f"{view}: frames a second", 1000 * len(gaps_ms) / sum(gaps_ms), at_least=30)
     figures.show(f"{view}: time between frames, 99th percentile", sorted(gaps_ms)[-len(gaps_ms) // 100], "ms")
     figures.show(
-        f"{view}: the page's scripts, for each frame", 1000 * (script_s() - before_s) / len(gaps_ms), "ms"
+        f"{view}: Chromium's CPU time for each frame", 1000 * (cpu_s() - before_s) / len(gaps_ms), "ms"
     )
 
 
