@@ -44,7 +44,7 @@ async def watching(config: Config, config_file: Path | None) -> AsyncIterator[Re
         yield from_daemon
         return
     netlink = NetlinkBackend(config.probe, config.links, steer=False)
-    async with WifiBackend(ModemBackend(netlink, netlink.mark_metered), netlink) as backend:
+    async with WifiBackend(ModemBackend(netlink, netlink.mark_metered), netlink, config.links) as backend:
         yield from_backend
 
 

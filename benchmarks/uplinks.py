@@ -40,7 +40,8 @@ def two_links(
         yield Daemon(lab, device, settings).start(), first, second
 
 
-def switches_on_a_healthy_link(phase_s: float, rtt_ms: float, sender: str) -> int:
+def switches_on_a_healthy_link(phase_s: float, rtt_ms: float, sender: str) -> list[str]:
+    """The reason for each."""
     with two_links(rtt_ms=rtt_ms, sender=sender) as (daemon, first, second):
         for uplink in (first, second):
             uplink.shape(mbps=10, queue_ms=300)
@@ -51,7 +52,7 @@ def switches_on_a_healthy_link(phase_s: float, rtt_ms: float, sender: str) -> in
                 first.lose(0.01)
                 time.sleep(phase_s / 2)
             time.sleep(phase_s / 2)
-        return int(daemon.status()["switch_count"])
+        return [switch["reason"] for switch in daemon.status()["switches"]]
 
 
 def move_to_a_faster_spare(watch_s: float, rtt_ms: float, sender: str) -> tuple[float, int]:
@@ -147,9 +148,9 @@ def main() -> None:
         idle = pool.submit(idle_cost, watch_s)
         for (rtt_ms, sender), stayed, moved in zip(paths, calm, faster, strict=True):
             path = f"{rtt_ms} ms, {sender}"
-            figures.show(
-                f"idle, saturated, 1% loss; equal spare ({path})", stayed.result(), "switches", at_most=0
-            )
+            reasons = stayed.result()
+            what = f"idle, saturated, 1% loss; equal spare ({path})"
+            figures.show(what, len(reasons), "switches", at_most=0, beside="; ".join(reasons))
             figures.show(f"on a spare 3 times faster after ({path})", moved.result()[0], "s", at_most=30)
             figures.show("  and then", moved.result()[1], "switches", at_most=0)
         figures.show("a link that fails every 6 s", flapping.result(), "switches", at_least=1, at_most=1)

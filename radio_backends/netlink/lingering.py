@@ -14,7 +14,7 @@ from radio_backends.netlink.topology import Topology
 from radio_backends.netlink.traffic import is_probe
 
 DEAD_GRACE_S = 1.0  # a link that only stumbled keeps its connections
-COSTLY_GRACE_S = 30.0  # on a link that is metered or poor
+DEGRADED_GRACE_S, METERED_GRACE_S = 10.0, 30.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,27 +64,20 @@ class Lingering:
 
     def _is_due(self, left: _Left, now_s: float, *, has_address: bool) -> bool:
         link, active, age_s = self._links.get(left.link), self._links.active, now_s - left.at_s
-        if link and link.is_barred:
-            return True
-        if (
-            age_s < DEAD_GRACE_S
-            or not active
-            or active.verdict().health <= Health.DOWN
-            or (link and link.held)
-        ):
-            return False
+        if link and (link.is_barred or link.held):
+            return link.is_barred
+        if age_s < DEAD_GRACE_S or not active or active.verdict().health <= Health.DOWN:
+            return False  # there is nowhere better to reconnect
         if not link or not has_address:
-            return link is not active or active.verdict() == FINE
+            return True
         family = _family(left.connection)
-        if link.is_active and link.verdict_for(family) == FINE:
-            return False
         health, watch = link.verdict_for(family).health, link.watches.get(family)
         if health is Health.DOWN:
-            return not watch or (
-                watch.verdict is not None and now_s - watch.prober.answered_s >= DEAD_GRACE_S
-            )
-        is_costly = health is Health.DEGRADED or (link.is_metered and not active.is_metered)
-        return is_costly and age_s >= COSTLY_GRACE_S and active.verdict() == FINE
+            alive_s = max(link.meter.heard_s(family), watch.prober.answered_s if watch else 0)
+            return not watch or (watch.verdict is not None and now_s - alive_s >= DEAD_GRACE_S)
+        is_poor = health is Health.DEGRADED and age_s >= DEGRADED_GRACE_S
+        is_costly = link.is_metered and not active.is_metered and age_s >= METERED_GRACE_S
+        return (is_poor or is_costly) and active.verdict() == FINE
 
     def _open(self) -> list[Connection]:
         return [*self._sockets.connections(), *self._sockets.connections(socket.IPPROTO_UDP)]

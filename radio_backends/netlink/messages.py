@@ -48,7 +48,8 @@ class Netlink:
 
     def __init__(self, protocol: int = socket.NETLINK_ROUTE) -> None:
         self._socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, protocol)
-        self._sequence = count(1)
+        # The news of a change carries its number, and wireguard-go takes low ones for answers to itself.
+        self._sequence = count(1 << 20)
 
     def close(self) -> None:
         self._socket.close()

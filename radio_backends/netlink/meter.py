@@ -15,6 +15,7 @@ HISTORY_S = 2.0
 SIGN_LIFE_S = 1.0
 DELAYED_ACK_S = 0.05
 UNANSWERED_PACKETS = 4
+MOST_SERVERS = 256
 
 
 class Counters(NamedTuple):
@@ -49,6 +50,8 @@ class Meter:
         self.least_rtt_s = math.inf  # of the connections that transfer now
         self.signs: deque[float] = deque(maxlen=32)  # when something seemed stuck
         self.collapsed_s = -math.inf  # when a transfer last ended or broke down
+        self.slowed_s = -math.inf  # when a server was last slower to accept a connection than before
+        self._handshakes_s: dict[bytes, float] = {}  # the quickest of each recent server
         self.is_waiting = False
         self._history: deque[Moment] = deque()
         self._flows: dict[bytes, _Flow] = {}
@@ -149,6 +152,8 @@ class Meter:
                 quiet_s = min(info.since_data_ms, info.since_acknowledgement_ms) / 1e3
                 size = len(connection.local)
                 self._heard_s[size] = max(self._heard_s.get(size, -math.inf), now_s - quiet_s)
+                if before is info or before.state == SYN_SENT:
+                    self._time_handshake(now_s, connection.peer, info.least_rtt_us / 1e6, patience_s)
                 limit_s = max(patience_s, 1.5 * info.rtt_us / 1e6 + DELAYED_ACK_S)
             if sent or not info.unacknowledged_segments or not before.unacknowledged_segments:
                 flow.waiting_since_s, flow.reported = now_s, False
@@ -160,6 +165,14 @@ class Meter:
             flow.info.unacknowledged_segments and not flow.reported for flow in flows.values()
         )
         return received * SEGMENT_BYTES, delivered * SEGMENT_BYTES
+
+    def _time_handshake(self, now_s: float, server: bytes, took_s: float, patience_s: float) -> None:
+        quickest_s = self._handshakes_s.pop(server, None)
+        if took_s > (patience_s if quickest_s is None else 1.5 * quickest_s + 0.02) and not self._was_busy:
+            self.slowed_s = now_s
+        self._handshakes_s[server] = took_s if quickest_s is None else min(quickest_s, took_s)
+        if len(self._handshakes_s) > MOST_SERVERS:
+            del self._handshakes_s[next(iter(self._handshakes_s))]
 
     def _lan(self, connections: Sequence[Connection]) -> tuple[int, int]:
         earlier, self._local = self._local, {each.identity: each.info for each in connections if each.info}

@@ -111,7 +111,9 @@ class Prober:
                 if enough < tally.hoped and (
                     is_pressing or tally.hoped < evidence.CONDEMN + evidence.FOR_LOSS
                 ):
-                    for _ in range(min(1 + is_pressing, MOST_PROBES - len(sent))):
+                    gap_s = GAP_S / 2 if tally.tardy else GAP_S
+                    due = max(1, min(4, round((time.monotonic() - sent[-1].sent_s) / gap_s)))
+                    for _ in range(min(due, MOST_PROBES - len(sent))):
                         sent.append(self._send(stack, endpoints[len(sent) % len(endpoints)]))
 
     def _collect(self, sent: Sequence[Handshake]) -> tuple[list[Attempt], bool]:

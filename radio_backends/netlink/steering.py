@@ -14,9 +14,9 @@ from pathlib import Path
 from radio_backends.errors import BackendError
 from radio_backends.netlink.interfaces import raise_unused, set_group
 from radio_backends.netlink.messages import Netlink, u32
-from radio_backends.netlink.plan import UPLINK_GROUP, Plan
+from radio_backends.netlink.plan import NOWHERE, UPLINK_GROUP, Plan
 from radio_backends.netlink.privileges import GRANT, NET_ADMIN, has_capability
-from radio_backends.netlink.routes import MAIN, OURS, delete_route, put_route
+from radio_backends.netlink.routes import EVERYWHERE, MAIN, OURS, UNREACHABLE, Route, delete_route, put_route
 from radio_backends.netlink.rules import Rule, append_rule, delete_rule
 from radio_backends.netlink.topology import ANCHOR, Tables
 from radio_backends.netlink.tun import open_tun
@@ -52,6 +52,7 @@ class Steering:
             for rule in sorted(rules, key=lambda rule: rule.table == MAIN):
                 with suppress(FileNotFoundError):
                     delete_rule(self._kernel, rule)
+            self._announce()
         kept = {(route.table, route.destination) for route in plan.routes}
         for route in routes:
             if (route.table, route.destination) not in kept:
@@ -61,6 +62,12 @@ class Steering:
             if interface.group == UPLINK_GROUP and index not in plan.grouped:
                 with suppress(OSError):  # it is gone
                     set_group(self._kernel, index, 0)
+
+    def _announce(self) -> None:
+        """wireguard-go keeps to its interface until it hears of a new route. Rules are no news to it."""
+        unused = Route(EVERYWHERE[4], (), NOWHERE, 2, OURS, UNREACHABLE)
+        put_route(self._kernel, unused, 0)
+        delete_route(self._kernel, unused)
 
     def renew(self) -> None:
         """Keeps the IPv6 routes from expiring. Call it every second."""

@@ -53,8 +53,13 @@ class Watch:
     def tick(self, now_s: float, idle_bytes_a_day: float, *, is_offline: bool) -> None:
         """`is_offline`: the link in use has failed, so any link that returns is needed at once."""
         many_signs = self._meter.signs_since(now_s - SIGN_LIFE_S) >= MANY_SIGNS
+        is_grave = (
+            many_signs
+            or self._meter.signs_since(now_s - 0.3) >= 2
+            or self._meter.collapsed_s > self.started_s
+        )
         if self._exam:
-            self.prober.thorough |= many_signs
+            self.prober.thorough |= is_grave
         elif self.verdict is None:
             self.start(thorough=True)
         elif not self.is_fine:
@@ -62,7 +67,7 @@ class Watch:
                 self.start(thorough=True, urgent=is_offline)
         elif self._is_suspect(now_s, many_signs=many_signs):
             self._false_alarms = self._false_alarms + 1 if now_s - self._ended_s < 5 else 0
-            self.start(thorough=many_signs or self._meter.collapsed_s > self.started_s, urgent=many_signs)
+            self.start(thorough=is_grave, urgent=many_signs)
         elif now_s - self._ended_s >= BUSY_PROBE_S and self._allowance.permits(urgent=False):
             self._keep_routine(now_s, (self._page_cost_bytes + ARP_BYTES) * DAY_S / idle_bytes_a_day)
 
@@ -90,11 +95,10 @@ class Watch:
         # Stalls while other connections thrive are mostly the fault of servers, and heeded less and less.
         is_heard = now_s - self._meter.heard_s(self.prober.way.family) < 0.1
         pause_s = min(3.0, 0.05 * 1.5 ** min(self._false_alarms, 20)) if is_heard else 0.0
-        is_new = self._meter.signs_since(max(self.started_s, now_s - SIGN_LIFE_S)) > 0
-        has_collapsed = self._meter.collapsed_s > max(self.started_s, now_s - SIGN_LIFE_S)
-        return now_s - self._ended_s >= pause_s and (
-            has_collapsed or (is_new and (many_signs or not is_heard))
-        )
+        since_s = max(self.started_s, now_s - SIGN_LIFE_S)
+        has_stalled = self._meter.signs_since(since_s) > 0 and (many_signs or not is_heard)
+        has_changed = max(self._meter.collapsed_s, self._meter.slowed_s) > since_s
+        return now_s - self._ended_s >= pause_s and (has_stalled or has_changed)
 
     def _retry_s(self, now_s: float, *, is_offline: bool) -> float:
         assert self.verdict

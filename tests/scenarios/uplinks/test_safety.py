@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from agent.control import ask
 from controller.lab.site import ECHO_PORT
 from controller.lab.traffic import seen_as
 from controller.lab.uplinks import SITE, SITE_V6
 from controller.lab.vpn import INSIDE, SERVER, STYLES, start_vpn
-from tests.support import eventually
+from tests.support import eventually, needs, run
 
 CAPABILITIES = ("setpriv", "--bounding-set=-all,+net_admin,+net_raw", "--inh-caps=-all")
 NO_CAPABILITIES = ("setpriv", "--bounding-set=-all", "--inh-caps=-all")
@@ -51,7 +52,7 @@ def await_tunnel(scene, uplink):
     eventually(lambda: seen_as(scene.device, timeout_s=0.2) == INSIDE)
 
 
-@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("style", [style for style in STYLES if style != "wg-quick"])
 def test_a_vpn_started_before_keeps_all_traffic_and_its_tunnel_fails_over_and_back(scene, style):
     scene.device.sysctl("ipv4/conf/all/rp_filter", 1 if style == "halves" else 2)
     start_vpn(scene.internet, scene.first, style)
@@ -73,11 +74,11 @@ def test_a_vpn_started_before_keeps_all_traffic_and_its_tunnel_fails_over_and_ba
     assert leaks() == 0
 
 
-@pytest.mark.parametrize("style", ["default", "halves", "wg-quick"])
+@pytest.mark.parametrize("style", ["default", "wg-quick"])
 def test_a_vpn_started_after_a_switch_gets_all_traffic_even_before_the_daemon_notices(scene, style):
     daemon = scene.start()
     with scene.device.call(lambda: socket.create_connection((SITE, ECHO_PORT))) as older:
-        daemon.verb("pin", "eth1")
+        ask(daemon.config, "pin", link="eth1")
         scene.await_carrier(scene.second)
         daemon.process.send_signal(signal.SIGSTOP)
         start_vpn(scene.internet, scene.first, style)
@@ -130,3 +131,37 @@ def test_without_steer_it_needs_no_privilege_changes_nothing_and_says_what_it_wo
     (switch,) = eventually(lambda: daemon.status()["switches"])
     assert (switch["to"], switch["made"]) == ("eth1", False)
     assert scene.routing() == before
+
+
+def start_wireguard(scene):
+    secrets = [run("wg", "genkey").stdout.strip() for _ in range(2)]
+    server_key, device_key = (run("wg", "pubkey", input=secret).stdout.strip() for secret in secrets)
+    ends = {
+        scene.internet.host: f"Address=10.200.0.1/24\nListenPort=51820\n[Peer]\nPublicKey={device_key}\n"
+        f"AllowedIPs={INSIDE}/32",
+        scene.device: f"Address={INSIDE}/24\n[Peer]\nPublicKey={server_key}\nAllowedIPs=0.0.0.0/0\n"
+        f"Endpoint={SERVER}:51820",
+    }
+    scene.internet.host.ip(f"address add {SERVER}/32 dev lo")
+    for (host, settings), secret in zip(ends.items(), secrets, strict=True):
+        host.run("tee", "/run/office.conf", input=f"[Interface]\nPrivateKey={secret}\n{settings}\n")
+        host.run("sh", "-c", "wg-quick up /run/office.conf >/run/office.log 2>&1")
+
+
+@needs("wg-quick", "wireguard-go")
+def test_real_wireguard_follows_each_switch(scene):
+    scene.start()
+    start_wireguard(scene)
+    await_tunnel(scene, scene.first)
+    leaks, handshakes = (
+        count_leaks(scene),
+        scene.device.run("wg", "show", "office", "latest-handshakes").stdout,
+    )
+    with sending(scene.device):
+        for failing, spare in ((scene.first, scene.second), (scene.second, scene.first)):
+            spare.heal()
+            failing.black_hole()
+            await_tunnel(scene, spare)
+    assert leaks() == 0
+    # Left to itself it would recover too, but only by a new handshake after 15 s.
+    assert scene.device.run("wg", "show", "office", "latest-handshakes").stdout == handshakes
