@@ -71,5 +71,4 @@ def _by_signal(seen: Observation) -> Floats:
     margin_db = seen.signal_dbm - FAIR_SIGNAL_DBM.take(seen.rat)
     np.putmask(margin_db, np.isnan(margin_db), seen.sinr_db - FAIR_SINR_DB)
     strength: Floats = margin_db * np.where(seen.rat == WIFI, WIFI_PER_DB, OTHER_PER_DB)
-    strength = np.minimum(np.maximum(strength, -MOST_FROM_SIGNAL), MOST_FROM_SIGNAL)
-    return strength
+    return strength.clip(-MOST_FROM_SIGNAL, MOST_FROM_SIGNAL)
