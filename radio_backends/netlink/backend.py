@@ -27,7 +27,7 @@ from radio_backends.system_bus import SystemBus
 
 # RTNLGRP_*: links, IPv4 addresses, routes and rules, then the same for IPv6.
 NEWS_GROUPS = sum(1 << (group - 1) for group in (1, 5, 7, 8, 9, 11, 19))
-REFRESH_GAP_S, REFRESH_S = 0.01, 30.0
+REFRESH_GAP_S, LONGEST_GAP_S, REFRESH_S = 0.01, 0.5, 30.0
 FIRST_VERDICTS_S = 3.0
 SUSPENDED_S = 2.0
 METERED_POLL_S = 60.0
@@ -200,11 +200,13 @@ class NetlinkBackend(Backend):
                 asyncio.get_running_loop().remove_reader(news.fileno())
 
     async def _follow_news(self) -> None:
+        gap_s = REFRESH_GAP_S
         while True:
+            # News that never stop, as in a tug of war with another program, are read less and less often.
+            gap_s = min(1.2 * gap_s, LONGEST_GAP_S) if self._news.is_set() else REFRESH_GAP_S
             await _wait(self._news, REFRESH_S)  # a sysctl changes without news
-            start_s = time.thread_time()
             self._refresh()
-            await asyncio.sleep(max(REFRESH_GAP_S, 10 * (time.thread_time() - start_s)))
+            await asyncio.sleep(gap_s)
 
     async def _watch_traffic(self) -> None:
         while True:

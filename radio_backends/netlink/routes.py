@@ -105,13 +105,20 @@ def outlet(kernel: Netlink, destination: Address) -> int | None:
     return next((hop.index for hop in _hops(parse_attributes(answer, ROUTE.size))), None)
 
 
-def _pack_hop(hop: Hop, family: int) -> bytes:
-    via = b""
-    if hop.gateway and hop.gateway.version == family:
-        via = pack_attributes({RTA_GATEWAY: hop.gateway.packed})
-    elif hop.gateway:
-        via = pack_attributes({RTA_VIA: struct.pack("=H", socket.AF_INET6) + hop.gateway.packed})
-    return HOP.pack(HOP.size + len(via), ONLINK if via else 0, 0, hop.index) + via
+def _pack_gateway(hop: Hop, family: int) -> bytes:
+    if hop.gateway and hop.gateway.version != family:
+        return pack_attributes({RTA_VIA: struct.pack("=H", socket.AF_INET6) + hop.gateway.packed})
+    return pack_attributes({RTA_GATEWAY: hop.gateway.packed if hop.gateway else None})
+
+
+def _pack_hops(route: Route) -> bytes:
+    if len(route.hops) == 1 and not route.hops[0].gateway:  # IPv6 refuses this one in the form for several
+        return pack_attributes({RTA_OIF: u32(route.hops[0].index)})
+    several = b""
+    for hop in route.hops:
+        via = _pack_gateway(hop, route.family)
+        several += HOP.pack(HOP.size + len(via), ONLINK if via else 0, 0, hop.index) + via
+    return pack_attributes({RTA_MULTIPATH: several or None})
 
 
 def _pack_key(route: Route, scope: int) -> bytes:
@@ -128,13 +135,12 @@ def _pack_key(route: Route, scope: int) -> bytes:
 def put_route(kernel: Netlink, route: Route, lifetime_s: int, *, replace: bool = True) -> None:
     """Only IPv6 heeds the lifetime. Without `replace`, an equal route gets it anew and EEXIST is raised."""
     attributes = {
-        RTA_MULTIPATH: b"".join(_pack_hop(hop, route.family) for hop in route.hops) or None,
         RTA_PREFSRC: route.source.packed if route.source else None,
         RTA_METRICS: route.tuning,
         RTA_EXPIRES: u32(lifetime_s) if route.family == 6 else None,
     }
     flags = CREATE | REPLACE if replace else CREATE
-    kernel.ask(NEWROUTE, _pack_key(route, 0) + pack_attributes(attributes), flags)
+    kernel.ask(NEWROUTE, _pack_key(route, 0) + _pack_hops(route) + pack_attributes(attributes), flags)
 
 
 def delete_route(kernel: Netlink, route: Route) -> None:

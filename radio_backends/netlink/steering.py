@@ -46,13 +46,7 @@ class Steering:
                 set_group(self._kernel, index, UPLINK_GROUP)
         rules = [rule for rule in tables.rules if rule.protocol == OURS]
         if rules != plan.rules or _shadows_another(tables.rules):
-            for rule in plan.rules:
-                append_rule(self._kernel, rule)
-            # The rules that defer to `main` keep the others from bypassing a VPN, so they go last.
-            for rule in sorted(rules, key=lambda rule: rule.table == MAIN):
-                with suppress(FileNotFoundError):
-                    delete_rule(self._kernel, rule)
-            self._announce()
+            self._replace_rules(rules, plan.rules)
         kept = {(route.table, route.destination) for route in plan.routes}
         for route in routes:
             if (route.table, route.destination) not in kept:
@@ -62,6 +56,17 @@ class Steering:
             if interface.group == UPLINK_GROUP and index not in plan.grouped:
                 with suppress(OSError):  # it is gone
                     set_group(self._kernel, index, 0)
+
+    def _replace_rules(self, old: list[Rule], new: list[Rule]) -> None:
+        try:
+            for rule in new:
+                append_rule(self._kernel, rule)
+        finally:
+            # The rules that defer to `main` keep the others from bypassing a VPN, so they go last.
+            for rule in sorted(old, key=lambda rule: rule.table == MAIN):
+                with suppress(FileNotFoundError):
+                    delete_rule(self._kernel, rule)
+        self._announce()
 
     def _announce(self) -> None:
         """wireguard-go keeps to its interface until it hears of a new route. Rules are no news to it."""

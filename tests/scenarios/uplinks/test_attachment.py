@@ -1,11 +1,16 @@
 """The backend by itself, where a test must stand in for a radio or for sleep."""
 
 import asyncio
+import socket
 
-from controller.lab.uplinks import PROBE_TARGET
+import pytest
+
+from controller.lab.uplinks import PROBE_TARGET, SITE_V6
 from radio_backends.contract import Health
 from radio_backends.netlink import backend as netlink
 from radio_backends.netlink.settings import ProbeSettings
+
+ROUTES_AND_RULES = sum(1 << (group - 1) for group in (7, 8, 11, 19))
 
 
 def drive(scene, script):
@@ -46,5 +51,28 @@ def test_a_roam_is_no_failure(scene):
         while (link := (await backend.sample()).link("eth0")).details.get("ipv4") != "up":
             await asyncio.sleep(0.05)
         assert link.health is Health.UP
+
+    drive(scene, script)
+
+
+def test_routes_of_every_shape_are_copied_and_then_left_in_peace(scene):
+    scene.second.gateway.ip("address add fe80::1/64 dev lan")
+    scene.device.ip(
+        "route change default via 10.1.0.1 metric 100 src 10.1.0.2 mtu 1400 advmss 1300",
+        "route change default via inet6 fe80::1 dev eth1 metric 200",
+        "route change ::/0 dev eth0 metric 100",
+        "route change ::/0 via fe80::1 dev eth1 metric 200 mtu 1400 hoplimit 64 src 2001:db8:2::2",
+    )
+
+    async def script(backend, until):
+        await until("eth1", Health.UP)
+        await backend.select("eth1")
+        assert scene.carrier() is scene.carrier(SITE_V6) is scene.second
+        assert "mtu 1400" in scene.device.ip(f"route get {SITE_V6}")
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK) as news:
+            news.bind((0, ROUTES_AND_RULES))
+            backend.recheck("eth0")  # which reads the tables and applies the plan again
+            with pytest.raises(BlockingIOError):
+                news.recv(1)
 
     drive(scene, script)
