@@ -10,6 +10,7 @@ import argparse
 import dataclasses
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -21,16 +22,16 @@ from benchmarks.placement_peer import compare_with_libcachesim
 from benchmarks.placement_workloads import ITEM_BYTES, hard_cases
 from controller.caching.simulator import SETTINGS, Outcome, simulate
 from controller.sweep import sweep
-from models.demand.features import HALF_LIVES
 from models.demand.history import History
 from models.demand.model import DemandModel, PlainCounts
 from models.demand.requests import Requests
 from models.demand.synthetic import Workload, generate
 
-CACHE_BYTES = {"nasa-http": 2_187_186, "movietweetings-100k": 105}
+NASA, MOVIES = "nasa-http", "movietweetings-100k"
+CACHE_BYTES = {NASA: 2_187_186, MOVIES: 105}
+SHORTER_COUNTS = {f"counts of half-life {life:,}": life for life in (16_384, 4096)}
 ABLATIONS = {
     "no hand-off": {"hand_off": False},
-    "no two-hop lookup": {"two_hop": False},
     "no prefetch": {"prefetch_share": 0},
     "600 bytes of framing": {"framing_bytes": 600},
 }
@@ -48,11 +49,10 @@ class Case:
     ablations: tuple[str, ...] = ()
 
 
-def outcome(case: Case, variant: str | float) -> Outcome:
-    """A variant is a policy, an ablation, or a half-life for plain counts."""
+def outcome(case: Case, variant: str) -> Outcome:
     where = case.requests, case.devices, case.cache_bytes, case.contacts
-    if not isinstance(variant, str):
-        return simulate("placement", *where, model=PlainCounts(variant))
+    if variant in SHORTER_COUNTS:
+        return simulate("placement", *where, model=PlainCounts(SHORTER_COUNTS[variant]))
     if variant in ABLATIONS:
         return simulate("placement", *where, settings=dataclasses.replace(SETTINGS, **ABLATIONS[variant]))
     return simulate(variant, *where)
@@ -62,89 +62,61 @@ def real_cases(sets: dict[str, Requests], office: Contacts, full: bool) -> list[
     cases = []
     for name, requests in sets.items():
         size = CACHE_BYTES[name]
-        lan_parts = ("no hand-off", "600 bytes of framing") if full else ()
-        cases.append(Case(f"{name}, 12 devices", requests, 12, size, None, 0.70, 0.45, lan_parts))
-        if full or name == "nasa-http":
+        parts = (*SHORTER_COUNTS, "no hand-off", "600 bytes of framing") if full else ()
+        cases.append(Case(f"{name}, 12 devices", requests, 12, size, None, 0.70, 0.45, parts))
+        if full or name == NASA:
             cases += [
                 Case(f"{name}, quarter size", requests, 12, size // 4),
                 Case(f"{name}, four times the size", requests, 12, size * 4),
                 Case(f"{name}, 1 device", requests, 1, size),
             ]
         if full:
-            parts = ("no prefetch", "no two-hop lookup") if name != "nasa-http" else ()
+            parts = ("no prefetch",) if name == MOVIES else ()
             cases.append(
                 Case(f"{name}, 48 in the office", requests, 48, size // 2, office, 0.85, None, parts)
             )
     return cases
 
 
-def report(figures: Figures, title: str, cases: list[Case], full: bool) -> None:
-    half_lives = HALF_LIVES[: 3 if full else 1].tolist()
-    jobs = [
-        (case, variant)
-        for case in cases
-        for variant in ("placement", *half_lives, *case.ablations, "lru", "lru-local")
-    ]
-    outcomes = dict(
-        zip(((case.name, variant) for case, variant in jobs), sweep(outcome, jobs, title=title), strict=True)
-    )
-    origin = {key: 100 * result.origin_share for key, result in outcomes.items()}
+def report(figures: Figures, title: str, cases: list[Case]) -> None:
+    gains, controls = [], []
     for case in cases:
-        ours, lru, local = (origin[case.name, policy] for policy in ("placement", "lru", "lru-local"))
-        figures.show(
-            f"{case.name}: origin bytes",
-            ours / lru,
-            "× lru",
-            at_most=case.of_lru,
-            beside=f"{ours:.2f}% against {lru:.2f}%",
-        )
-        if case.of_lru_local:
-            figures.show(
-                "  and", ours / local, "× lru-local", at_most=case.of_lru_local, beside=f"{local:.2f}%"
-            )
-        counts = " ".join(f"{origin[case.name, life]:.2f}%" for life in half_lives)
-        result = outcomes[case.name, "placement"]
-        moved = f"hand-off {result.hand_off_share:.1%}, prefetch {result.prefetch_share:.1%}"
-        figures.show(
-            f"{case.name}: the model",
-            ours / origin[case.name, half_lives[0]],
-            "× counts",
-            at_most=1,
-            beside=f"{counts}; {moved}, control {result.control_share:.2%}",
-        )
-        for ablation in case.ablations:
-            figures.show(
-                f"  with {ablation}",
-                origin[case.name, ablation],
-                "%",
-                beside=f"control {outcomes[case.name, ablation].control_share:.2%}",
-            )
-    for life in half_lives:
-        gain = statistics.fmean(
-            100 - 100 * origin[case.name, "placement"] / origin[case.name, life] for case in cases
-        )
-        target = 5 if life == half_lives[0] else None
-        figures.show(f"{title}: mean gain over counts of half-life {life:,.0f}", gain, "%", at_least=target)
-    control = max(100 * outcomes[case.name, "placement"].control_share for case in cases)
-    figures.show(f"{title}: control messages, at worst", control, "% of bytes", at_most=1)
+        variants = ("placement", "counts", "lru", "lru-local", *case.ablations)
+        results = sweep(outcome, [(case, variant) for variant in variants], title=case.name)
+        ours, counts, lru, local = (result.origin_share for result in results[:4])
+        figures.show(f"{case.name}: origin bytes", 100 * ours, "%", beside=_overheads(results[0]))
+        bounds = [("lru", lru, case.of_lru), ("lru-local", local, case.of_lru_local), ("counts", counts, 1)]
+        for peer, share, bound in bounds:
+            if bound:
+                figures.show(
+                    f"  {case.name}, against {peer}", ours / share, "×", at_most=bound, beside=f"{share:.2%}"
+                )
+        for part, result in zip(case.ablations, results[4:], strict=True):
+            figures.show(f"  with {part}", 100 * result.origin_share, "%", beside=_overheads(result))
+        gains.append(100 - 100 * ours / counts)
+        controls.append(100 * results[0].control_share)
+    figures.show(f"{title}: the model's mean gain over counts", statistics.fmean(gains), "%", at_least=5)
+    figures.show(f"{title}: control messages, at worst", max(controls), "% of bytes", at_most=1)
 
 
-def speed(figures: Figures, name: str, requests: Requests, cache_bytes: int) -> None:
+def _overheads(result: Outcome) -> str:
+    moved = f"hand-off {result.hand_off_share:.1%}, prefetch {result.prefetch_share:.1%}"
+    return f"{result.origin_share:.2%}; {moved}, control {result.control_share:.2%}"
+
+
+def scoring_ms(requests: Requests) -> float:
     history, model, keys = History(), DemandModel(), (requests.item << 8).tolist()
     history.note(keys, (requests.device % 12).tolist())
-    scored, times_s = np.resize(np.unique(keys), 10_000).tolist(), []
-    for _ in range(30):
-        start = time.process_time()
-        model.predict(history.features(scored, 5000))
-        times_s.append(time.process_time() - start)
-    figures.show(
-        "scoring 10,000 items, features included", 1000 * statistics.median(times_s), "CPU ms", at_most=5
+    scored = np.resize(np.unique(keys), 10_000).tolist()
+    return 1000 * statistics.median(
+        cpu_s(lambda: model.predict(history.features(scored, 5000))) for _ in range(30)
     )
+
+
+def cpu_s(work: Callable[[], object]) -> float:
     start = time.process_time()
-    simulate("placement", requests, 12, cache_bytes, model=model)
-    figures.show(
-        f"replaying {len(requests):,} requests, {name}", time.process_time() - start, "CPU s", at_most=20
-    )
+    work()
+    return time.process_time() - start
 
 
 def main() -> None:
@@ -156,16 +128,23 @@ def main() -> None:
 
     typical = generate(Workload(), 100_000, 12, np.random.default_rng(1))
     sets = {name: read_requests(data / "requests" / name / "requests.csv") for name in CACHE_BYTES if data}
-    speed(figures, "simulated", typical, 80_000_000)
+    figures.show("scoring 10,000 items, features included", scoring_ms(typical), "CPU ms", at_most=5)
+    timed = (sets[MOVIES], 12, CACHE_BYTES[MOVIES]) if data else (typical, 12, 80_000_000)
+    figures.show(
+        "replaying 100,000 requests, 12 devices",
+        cpu_s(lambda: simulate("placement", *timed)),
+        "CPU s",
+        at_most=20,
+    )
     if data:
         office = read_contacts(data / "contacts" / "sociopatterns-office" / "contacts.csv")
-        report(figures, "real requests", real_cases(sets, office, full), full)
+        report(figures, "real requests", real_cases(sets, office, full))
     hard = [
         Case(f"{name}, {devices} × {items} items", requests, devices, items * ITEM_BYTES)
-        for name, requests in hard_cases(20_000 if full else 6000).items()
+        for name, requests in hard_cases(10_000).items()
         for devices, items in ((1, 50), (1, 500), (12, 50))[:: 1 if full else 2]
     ]
-    report(figures, "hard cases", hard, full)
+    report(figures, "hard cases", hard)
     single = {name: (requests, 12 * CACHE_BYTES[name]) for name, requests in sets.items()}
     for name, (requests, cache_bytes) in (single or {"simulated": (typical[:30_000], 10**9)}).items():
         compare_with_libcachesim(figures, name, requests, cache_bytes)

@@ -22,6 +22,7 @@ from models.demand.model import Predictor
 _REQUESTS_PER_REVIEW = 32
 _REQUESTS_PER_QUESTION = 8
 _PREFETCH_CANDIDATES = 128
+_MAX_HAND_OFFS = 32
 # Above any demand, and within what a price can say.
 _PROTECTED_WORTH = 1e15
 
@@ -104,7 +105,7 @@ class Placement:
     def forget(self, item: str) -> None:
         if self.holds(item):
             self._shelf.remove(item)
-            self._gossip.note_change(key_of(item), held=False)
+            self._gossip.note_change((), [key_of(item)])
 
     def offer(self, item: str, size_bytes: int, now_s: float) -> Decision:
         return self._admit(item, size_bytes, self._settings.hand_off)
@@ -154,7 +155,10 @@ class Placement:
 
     def _worth(self, keys: list[int]) -> Matrix:
         made = self._requests.own.end
-        patience = 0 if self._gossip.surroundings_changed else _REQUESTS_PER_REVIEW
+        # News of the surroundings counts at once, unless devices come and go so that there always is some.
+        patience = _REQUESTS_PER_REVIEW
+        if self._gossip.surroundings_changed:
+            patience = 0 if self._neighbours.all_present() else _REQUESTS_PER_QUESTION
         if made - self._surveyed_at >= min(patience, made // 2):
             self._neighbourhood = Neighbourhood(self._neighbours, self._requests.activity())
             self._surveyed_at, self._gossip.surroundings_changed = made, False
@@ -171,7 +175,7 @@ class Placement:
         self.forget(item)
         needed_bytes = size_bytes - shelf.free_bytes
         if needed_bytes <= 0:
-            self._hold(item, size_bytes)
+            self._hold(item, size_bytes, [])
             return Decision(True, [], [])
         if self._neighbours.always_at_hand(key_of(item)):
             return Decision(False, [], [])
@@ -187,10 +191,8 @@ class Placement:
         ranking = sorted(range(len(items)), key=here.__getitem__)
         victims = victims_for(here, sizes, ranking, needed_bytes)
         evict = [items[row] for row in victims or ()]
-        for victim in evict:
-            self.forget(victim)
         if victims:
-            self._hold(item, size_bytes)
+            self._hold(item, size_bytes, evict)
 
         staying = [row for row in ranking if items[row] in shelf.sizes]
         shelf.note_cheapest(items[row] for row in staying)
@@ -198,7 +200,8 @@ class Placement:
             shelf.capacity_bytes, shelf.free_bytes, ((here[row], sizes[row]) for row in staying)
         )
         hand_offs = []
-        for row in (victims or [len(items) - 1]) if hand_off else ():
+        # Victims are listed from the most valuable down.
+        for row in (victims or [len(items) - 1])[: _MAX_HAND_OFFS * hand_off]:
             if self._allowance.allows(HAND_OFFS) and (
                 taker := self._taker(keys[row], sizes[row], worth[row, 1:].tolist())
             ):
@@ -206,9 +209,11 @@ class Placement:
                 hand_offs.append(HandOff(items[row], sizes[row], taker.name))
         return Decision(bool(victims), evict, hand_offs)
 
-    def _hold(self, item: str, size_bytes: int) -> None:
+    def _hold(self, item: str, size_bytes: int, evict: list[str]) -> None:
+        for victim in evict:
+            self._shelf.remove(victim)
         self._shelf.add(item, size_bytes)
-        self._gossip.note_change(key_of(item), held=True)
+        self._gossip.note_change([key_of(item)], [*map(key_of, evict)])
 
     def _taker(self, key: int, size_bytes: int, worths: list[float]) -> Neighbour | None:
         """The present neighbour to which a copy would add most, if to any."""
@@ -227,7 +232,7 @@ class Placement:
         """Where news does not reach everyone, catches up on requests and asks for copies worth having."""
         self._asked_at = self._requests.own.end
         self._prefetch.wanted = ()
-        if self._neighbours.all_hear_each_other():
+        if self._neighbours.all_present() and not self._neighbours.relays():
             return
         on_offer = neighbour.holdings.recent
         keys = list(on_offer - self._gossip.holdings.among(on_offer))[:_PREFETCH_CANDIDATES]

@@ -38,12 +38,12 @@ class Gossip:
         self._answers: dict[Neighbour, Mapping[int, int]] = {}
         self._resends: set[Neighbour] = set()
 
-    def note_change(self, key: int, held: bool) -> None:
-        self.holdings.change((key,) if held else (), () if held else (key,))
-        self._changes.append((key, held))
-        self._revision += 1
-        if len(self._changes) > _MAX_CHANGES:
-            del self._changes[: _MAX_CHANGES // 2]
+    def note_change(self, added: Collection[int], removed: Collection[int]) -> None:
+        self.holdings.change(added, removed)
+        self._changes += [(key, False) for key in removed] + [(key, True) for key in added]
+        self._revision += len(added) + len(removed)
+        if len(self._changes) > 2 * _MAX_CHANGES:
+            del self._changes[:-_MAX_CHANGES]
 
     def note_restored(self, keys: Collection[int]) -> None:
         self.holdings.change(keys, ())
@@ -130,7 +130,9 @@ class Gossip:
     def _news_for(self, neighbour: Neighbour) -> Iterator[News]:
         revision, requests_told, reach_told = neighbour.told or (_NO_REVISION, 0, _NO_REVISION)
         behind = self._revision - revision
-        snapshot = revision == _NO_REVISION or behind > min(len(self._changes), len(self.holdings) + 16)
+        snapshot = revision == _NO_REVISION or behind > min(
+            len(self._changes), _MAX_CHANGES, len(self.holdings) + 16
+        )
         if snapshot:
             added, removed = self.holdings.keys(), []
         else:

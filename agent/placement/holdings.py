@@ -20,16 +20,28 @@ class Holdings:
         self._packed = _NONE
 
     def __contains__(self, key: int) -> bool:
-        return key in self.recent or (self._packed is not _NONE and bool(self.among({key})))
+        return key in self.recent or (not self.is_small and bool(self.among({key})))
 
     def __len__(self) -> int:
         return len(self.recent) + len(self._packed) - len(self._gone)
 
     def among(self, keys: set[int]) -> set[int]:
         found = keys & self.recent
-        if self._packed is not _NONE:
-            found |= self._packed_among(keys) - self._gone
+        if not self.is_small:
+            found |= self._packed_among(keys)
         return found
+
+    @property
+    def is_small(self) -> bool:
+        """Whether `recent` is all of it."""
+        return self._packed is _NONE
+
+    def which(self, keys: NDArray[np.uint32]) -> NDArray[np.bool_]:
+        """For each key, whether it is among those that are not `recent`. Sorted keys are quickest."""
+        held: NDArray[np.bool_] = self._packed.take(self._packed.searchsorted(keys), mode="clip") == keys
+        if self._gone:
+            held[held] = [key not in self._gone for key in keys[held].tolist()]
+        return held
 
     def keys(self) -> list[int]:
         return [*self._kept().tolist(), *self.recent]
@@ -37,7 +49,7 @@ class Holdings:
     def change(self, added: Collection[int], removed: Collection[int], max_keys: int = MAX_KEYS) -> None:
         if removed:
             self.recent.difference_update(removed)
-            if self._packed is not _NONE:
+            if not self.is_small:
                 self._gone |= self._packed_among(removed)
         if len(self.recent) + len(self._gone) + len(added) <= _MAX_LOOSE:
             self.recent.update(added)
@@ -54,4 +66,4 @@ class Holdings:
 
     def _packed_among(self, keys: Collection[int]) -> set[int]:
         asked = np.fromiter(keys, np.uint32, len(keys))
-        return set(asked[self._packed.take(self._packed.searchsorted(asked), mode="clip") == asked].tolist())
+        return set(asked[self.which(asked)].tolist())

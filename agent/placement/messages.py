@@ -77,15 +77,9 @@ def encode(news: News) -> bytes:
     )
     flags = _SNAPSHOT * news.snapshot | _RESEND * news.resend
     words = [*chain(*lists)]
+    capacity_bytes, worths = news.prices
     header = _HEADER.pack(
-        VERSION,
-        flags,
-        news.tag,
-        news.since,
-        news.until,
-        *map(len, lists),
-        news.prices.capacity_bytes,
-        *news.prices.worths,
+        VERSION, flags, news.tag, news.since, news.until, *map(len, lists), capacity_bytes, *worths
     )
     return header + struct.pack(f"<{len(words)}I", *words)
 

@@ -93,5 +93,5 @@ class Neighbours:
                     self._relays.append(neighbour.name)
         return self._relays
 
-    def all_hear_each_other(self) -> bool:
-        return len(self.present) == len(self.known) and not self.relays()
+    def all_present(self) -> bool:
+        return len(self.present) == len(self.known)

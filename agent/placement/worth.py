@@ -11,6 +11,8 @@ Matrix = NDArray[np.float64]
 
 # Below one, so that a second copy is worth a little and the more popular of two duplicates stays.
 _BEST_CONTACT = 0.995
+# A copy on a neighbour that is met less often than this takes nothing from the worth of one here.
+_LEAST_CONTACT = 0.02
 
 
 class Neighbourhood:
@@ -28,6 +30,9 @@ class Neighbourhood:
         np.fill_diagonal(contact, CERTAIN)
         self.items_held = sum(len(member.holdings) for member in self.members)
         self._contact = np.minimum(np.maximum(contact, contact.T) / CERTAIN, _BEST_CONTACT)
+        self._rivals = [
+            (k, member) for k, member in enumerate(self.members, 1) if self._contact[0, k] >= _LEAST_CONTACT
+        ]
         self._log_apart = np.log1p(-self._contact)
         self._demand_split = np.array(
             [[1] + [0] * len(tags), [0, *(activity.get(tag, 0) for tag in tags)]], float
@@ -39,16 +44,17 @@ class Neighbourhood:
         λ_j is device j's demand, p the chance of contact, and k are the neighbours that hold the item.
         """
         unmet = demand @ self._demand_split
+        holders = np.zeros(unmet.shape)
+        # Sets are quicker for the few items of a usual offer, arrays for many and for large holdings.
+        if large := [(k, member) for k, member in self._rivals if not member.holdings.is_small]:
+            order = np.argsort(keys)
+            in_order = np.array(keys, np.uint32)[order]
+            for k, member in large:
+                holders[order, k] = member.holdings.which(in_order)
         rows = {key: row for row, key in enumerate(keys)}
-        asked, width = set(rows), len(self.members) + 1
-        cells = [
-            rows[key] * width + k
-            for k, member in enumerate(self.members, 1)
-            for key in member.holdings.among(asked)
-        ]
-        if cells:
-            holders = np.zeros(unmet.shape)
-            holders.put(cells, 1)
-            unmet *= np.exp(holders @ self._log_apart)
-        worth: Matrix = unmet @ self._contact
+        asked, width = set(rows), holders.shape[1]
+        holders.put(
+            [rows[key] * width + k for k, member in self._rivals for key in asked & member.holdings.recent], 1
+        )
+        worth: Matrix = (unmet * np.exp(holders @ self._log_apart)) @ self._contact
         return worth

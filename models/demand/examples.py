@@ -40,7 +40,7 @@ def examples(requests: Requests, count: int, rng: np.random.Generator) -> Exampl
     )
 
 
-def synthetic_examples(seed: int, workloads: int = 1000, count: int = 1_000_000) -> Examples:
+def synthetic_examples(seed: int, workloads: int = 800, count: int = 1_200_000) -> Examples:
     """The shipped model's training set. `position` is the share of its workload that had passed."""
     rng = np.random.default_rng(seed)
     parts = []

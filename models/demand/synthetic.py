@@ -1,6 +1,6 @@
 """Simulated requests: a standing catalogue, new items that fade, one-offs, scans and repeats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from models.demand.requests import Requests
 Numbers = NDArray[np.int64]
 _KINDS = 5
 _SCANS = 4
+_EXTREME_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Workload:
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "Workload":
-        """One of a wide range of workloads, so that a model trained on many assumes little."""
+        """Half are of the usual kind, half from a very wide range, so that a model assumes little."""
 
         def between(low: float, high: float) -> float:
             return float(np.exp(rng.uniform(np.log(low), np.log(high))))
@@ -47,7 +48,7 @@ class Workload:
         def sometimes(chance: float, at_most: float) -> float:
             return rng.uniform(0, at_most) if rng.random() < chance else 0.0
 
-        return cls(
+        workload = cls(
             catalogue=int(between(30, 50_000) if rng.random() < 0.3 else between(1000, 50_000)),
             zipf=rng.uniform(0.6, 1.4) if rng.random() < 0.85 else rng.uniform(0, 0.6),
             fading_share=min(1, sometimes(0.55, 1.1)),
@@ -62,6 +63,21 @@ class Workload:
             size_spread=sometimes(0.75, 2.5),
             size_bias=sometimes(0.8, 1.0),
             activity_spread=rng.uniform(0, 1),
+        )
+        if rng.random() < _EXTREME_SHARE:
+            return workload
+        # The usual case: a large, skewed catalogue whose popularity lasts.
+        return replace(
+            workload,
+            catalogue=int(between(1000, 30_000)),
+            zipf=rng.uniform(0.7, 1.5),
+            fading_share=sometimes(0.5, 0.6),
+            lifetime=between(3000, 50_000),
+            one_off_share=sometimes(0.2, 0.1),
+            scan_share=sometimes(0.7, 0.08),
+            repeat_share=sometimes(0.8, 0.15),
+            personal_share=0,
+            upheavals=int(sometimes(0.2, 4)),
         )
 
 

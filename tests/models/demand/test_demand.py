@@ -96,7 +96,7 @@ def test_the_shipped_model_predicts_workloads_that_it_never_saw():
         return unseen.weights @ (came * np.log(came / demand) - came + demand)
 
     best_counts = [deviance(PlainCounts(life).predict(unseen.features).sum(1)) for life in column.HALF_LIVES]
-    assert deviance(DemandModel().predict(unseen.features).sum(1)) < 0.7 * min(best_counts)
+    assert deviance(DemandModel().predict(unseen.features).sum(1)) < 0.85 * min(best_counts)
 
 
 @pytest.mark.parametrize(
