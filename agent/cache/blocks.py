@@ -1,9 +1,11 @@
 """Files whose every block is checked when read, so that damage on disk never reaches a program."""
 
+import asyncio
 import os
 import struct
 import weakref
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from agent.cache.resource import Lost
@@ -28,13 +30,17 @@ class BlockFile:
         if os.pwrite(self.descriptor, data, offset) != len(data):
             raise OSError("the disk is full")
 
-    def read(self, offset: int, end: int, checksums: bytes | bytearray) -> memoryview:
+    async def read(self, offset: int, end: int, checksums: bytes | bytearray) -> memoryview:
         """Some bytes from `offset` on. `end` is the end of the file or of a block."""
         first = offset // BLOCK_BYTES
         start = first * BLOCK_BYTES
         count = min(_BLOCKS_PER_READ * BLOCK_BYTES, end - start)
+        if start:
+            await asyncio.sleep(0)  # a large file in memory must not keep the loop to itself
         try:
-            data = memoryview(os.pread(self.descriptor, count, start))
+            data = memoryview(
+                self._from_memory(count, start) or await asyncio.to_thread(self._from_disk, count, start)
+            )
         except OSError as error:
             raise Lost(f"a stored file cannot be read: {error.strerror}") from None
         found = b"".join(checksum(data[at : at + BLOCK_BYTES]) for at in range(0, count, BLOCK_BYTES))
@@ -42,3 +48,14 @@ class BlockFile:
         if len(data) != count or found != checksums[at : at + len(found)]:
             raise Lost("a stored file was damaged")
         return data[offset - start :]
+
+    def _from_memory(self, count: int, start: int) -> bytearray | None:
+        """What the kernel has at hand needs no thread, whose turn would cost more than the reading."""
+        data = bytearray(count)
+        with suppress(OSError):
+            if os.preadv(self.descriptor, [data], start, os.RWF_NOWAIT) == count:
+                return data
+        return None
+
+    def _from_disk(self, count: int, start: int) -> bytes:
+        return os.pread(self.descriptor, count, start)

@@ -1,6 +1,5 @@
 """One reader's view of an item, whether it is held or still arriving."""
 
-import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 
@@ -46,7 +45,7 @@ class HeldContent(Content):
         if offset >= item.size_bytes:
             return memoryview(b"")
         try:
-            return await asyncio.to_thread(self._file.read, offset, item.size_bytes, item.checksums)
+            return await self._file.read(offset, item.size_bytes, item.checksums)
         except Lost:
             await self._discard([item.key])
             raise

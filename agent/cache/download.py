@@ -100,7 +100,7 @@ class Download:
         return False
 
     async def drop_from_disk(self) -> None:
-        self.spool.leave_disk()
+        await self.spool.leave_disk()
         await self._keeper.discard([self.head.key])
 
     async def append(self, data: bytes | memoryview, source: Source) -> None:

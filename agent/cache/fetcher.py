@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 
 from agent.cache import validators
+from agent.cache.blocks import BLOCK_BYTES
 from agent.cache.content import Content, HeldContent
 from agent.cache.download import ArrivingContent, Download
 from agent.cache.keeper import Keeper
@@ -213,7 +214,7 @@ class Fetcher:
             download.fail(error)
         finally:
             # Less than a block leaves nothing on disk to resume from.
-            empty = not download.done and not download.spool.checksums and download.is_shared
+            empty = not download.done and download.end < BLOCK_BYTES and download.is_shared
             if empty and (download.begun or sender) and self.downloads.get(key) in (None, download):
                 await download.drop_from_disk()
 

@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Awaitable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
-from typing import TypeVar
 
 import aiohttp
 from aiohttp import web
@@ -15,8 +14,6 @@ from agent.cache.resource import FetchError
 from agent.group.channel import MemberError
 from agent.group.members import Member
 from agent.group.service import Group
-
-Result = TypeVar("Result")
 
 _SIGN_OF_LIFE_EVERY_S = 0.5
 SILENCE_S = 2.5
@@ -34,24 +31,25 @@ async def send_frames(
         async with asyncio.timeout(_SLOWEST_WRITE_S):
             await response.write(b"".join(parts))
 
-    async def alive(work: Awaitable[Result]) -> Result:
-        task = asyncio.ensure_future(work)
-        try:
-            while not (await asyncio.wait([task], timeout=_SIGN_OF_LIFE_EVERY_S))[0]:
+    async def show_life() -> None:
+        with suppress(ConnectionError, TimeoutError):
+            while True:
+                await asyncio.sleep(_SIGN_OF_LIFE_EVERY_S)
                 await write(Frame().encode())
-            return task.result()
-        finally:
-            task.cancel()
 
-    with suppress(ConnectionError, TimeoutError, FetchError):  # a stream without its end frame has failed
-        await response.prepare(request)
-        head = await alive(content.head())
-        if not head.unshared:
-            await write(Frame(head=head).encode())
-            while data := await alive(content.read(offset)):
-                await write(Frame(count=len(data)).encode(), data)
-                offset += len(data)
-            await write(Frame(end=True).encode())
+    await response.prepare(request)
+    living = asyncio.create_task(show_life())
+    try:
+        with suppress(ConnectionError, TimeoutError, FetchError):  # a stream without its end frame has failed
+            head = await content.head()
+            if not head.unshared:
+                await write(Frame(head=head).encode())
+                while data := await content.read(offset):
+                    await write(Frame(count=len(data)).encode(), data)
+                    offset += len(data)
+                await write(Frame(end=True).encode())
+    finally:
+        living.cancel()
     return response, offset - start
 
 

@@ -14,6 +14,7 @@ from agent.cache.resource import Lost
 # The start of a `.sums` file: a format mark, and the item's size or -1. Checksums follow.
 _HEAD = struct.Struct("<4sq")
 _FORMAT = b"RAT1"
+_BLOCKS_AHEAD = 4
 _BLOCKS_IN_MEMORY = 2
 _BLOCKS_IN_MEMORY_WITHOUT_DISK = 8
 
@@ -31,6 +32,8 @@ class Spool:
         self._file: BlockFile | None = None
         self._sums: BlockFile | None = None
         self._disk_bytes = 0
+        self._unsettled: list[bytes] = []
+        self._settling: asyncio.Future[None] | None = None
 
     @property
     def is_on_disk(self) -> bool:
@@ -45,8 +48,9 @@ class Spool:
         if self._disk_bytes == self.length:
             self._paths, self._size_bytes = paths, size_bytes
 
-    def leave_disk(self) -> None:
+    async def leave_disk(self) -> None:
         self._paths = None
+        await self.settled()
 
     async def restore(self, paths: tuple[Path, Path]) -> AsyncIterator[int | None]:
         """Take up the sound blocks of an interrupted download. Yields the item's size as they come in."""
@@ -59,8 +63,8 @@ class Spool:
                 return
             self._file = file = BlockFile(paths[0], writable=True)
             while self.length < end:
-                data = await asyncio.to_thread(file.read, self.length, end, sums)
-                await asyncio.to_thread(self._sha256.update, data)
+                data = await file.read(self.length, end, sums)
+                self._sha256.update(data)
                 self.length = self._disk_bytes = self.length + len(data)
                 self.checksums += sums[len(self.checksums) : self.length // BLOCK_BYTES * CHECKSUM_BYTES]
                 yield size_bytes if size_bytes >= 0 else None
@@ -78,11 +82,23 @@ class Spool:
         return completed
 
     async def settle(self, blocks: list[bytes]) -> None:
-        await asyncio.to_thread(self._absorb, blocks)
+        """Hashes and writes on a thread, while the next blocks arrive."""
+        self._unsettled += blocks
+        if not self._settling or self._settling.done() or len(self._unsettled) >= _BLOCKS_AHEAD:
+            await self.settled()
+            batch, self._unsettled = self._unsettled, []
+            self._settling = asyncio.get_running_loop().run_in_executor(None, self._absorb, batch)
+
+    async def settled(self) -> None:
+        if self._settling:
+            await asyncio.shield(self._settling)
 
     async def finish(self) -> str:
         """The SHA-256 of all the bytes."""
-        await asyncio.to_thread(self._absorb, [bytes(self._tail)], last=True)
+        await self.settled()
+        rest = [*self._unsettled, bytes(self._tail)]
+        self._settling = asyncio.get_running_loop().run_in_executor(None, self._absorb, rest, True)
+        await self.settled()
         return self._sha256.hexdigest()
 
     def _absorb(self, blocks: list[bytes], last: bool = False) -> None:
@@ -114,8 +130,8 @@ class Spool:
         limit = _BLOCKS_IN_MEMORY if self.is_on_disk else _BLOCKS_IN_MEMORY_WITHOUT_DISK
         while len(self._blocks) > limit:
             oldest = next(iter(self._blocks))
-            if (oldest + 1) * BLOCK_BYTES > max(slowest_offset, self._disk_bytes):
-                return False
+            if (oldest + 1) * BLOCK_BYTES > max(0 if self.is_on_disk else slowest_offset, self._disk_bytes):
+                return self.is_on_disk
             del self._blocks[oldest]
         return True
 
@@ -134,4 +150,4 @@ class Spool:
         end = self._disk_bytes // BLOCK_BYTES * BLOCK_BYTES
         if not self._file or offset >= end:
             raise Lost("the download has moved on")
-        return await asyncio.to_thread(self._file.read, offset, end, self.checksums)
+        return await self._file.read(offset, end, self.checksums)

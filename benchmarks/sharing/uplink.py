@@ -72,16 +72,20 @@ def _fetcher_leaves(figures, room, mirror, devices, size_bytes):
     """It goes out of range: nothing tells the others."""
     url, digest = mirror.new_package(size_bytes)
     *rest, leaver = devices
-    before_bytes, start_s = room.uplink_bytes(), time.monotonic()
+    before_bytes = room.uplink_bytes()
     before = {device: device.ask()["peer_bytes"] for device in rest}
+    room.internet.host.shape("school", 1)  # so that all have joined well before the middle
     leaving = leaver.start_get(url, digest)
     wait_for(lambda: room.uplink_bytes() - before_bytes > 100_000)
     getting = [device.start_get(url, digest) for device in rest]
-    wait_for(lambda: all(device.ask()["peer_bytes"] - had > size_bytes / 2 for device, had in before.items()))
+    wait_for(lambda: all(device.ask()["peer_bytes"] > had for device, had in before.items()))
+    room.internet.host.shape("school", UPLINK_MBPS)
+    wait_for(lambda: room.uplink_bytes() - before_bytes > size_bytes / 2)
+    start_s = time.monotonic()
     room.switch.ip(f"link set {port(leaver.host)} nomaster")
     for one in getting:
         outcome(one)
     copies = (room.uplink_bytes() - before_bytes) / size_bytes
-    beside = f"the rest finished after {time.monotonic() - start_s:.1f} s; starting over would be 1.57"
+    beside = f"the other half took {time.monotonic() - start_s:.1f} s"
     figures.show("the fetcher vanishes halfway: uplink", copies, "copies", at_most=1.1, beside=beside)
     leaving.kill()

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,7 @@ from agent.cache.blocks import BlockFile
 from agent.cache.history import read_history
 from agent.cache.index import Index
 from agent.errors import UserError
-from tests.cache.support import noise
+from tests.cache.support import noise, sha
 from tests.support import eventually
 
 BODY = noise(3_000_000)
@@ -156,3 +157,22 @@ def test_history_is_kept_for_training_until_cleared(device, origin):
     assert [request[1:] for request in read_history(a.folder)] == [(file.digest, 7)] * 2
     assert a.ask("clear")["items"] == 1
     assert (read_history(a.folder), a.disk_bytes()) == ([], 0)
+
+
+def test_format_1_still_opens(device, origin, tmp_path):
+    sample, state = Path(__file__).parents[1] / "formats/cache-1", tmp_path / "a"
+    whole, half = b"A sample item.\n", origin.add("/half", bytes(300_000))
+    for name, content in {
+        f"cache/items/{sha(whole)[:2]}/{sha(whole)}": whole,
+        f"cache/partial/{half.digest}": bytes(262_144),
+        f"cache/partial/{half.digest}.sums": (sample / "partial.sums").read_bytes(),
+        "upstreams.json": (sample / "upstreams.json").read_bytes(),
+    }.items():
+        (state / name).parent.mkdir(parents=True, exist_ok=True)
+        (state / name).write_bytes(content)
+    with closing(sqlite3.connect(state / "cache/index.sqlite")) as index:
+        index.executescript((sample / "index.sql").read_text())
+    a = device("a", alone=True, max_age_days=1e6)
+    assert a.get(f"{origin.url}/gone", sha(whole)).content == whole
+    assert (a.get(half.url, half.digest).content, origin.gets(half)) == (half.body, ["bytes=262144-"])
+    assert a.ask("show")["upstreams"]["pip"] == "https://index.invalid/simple"
