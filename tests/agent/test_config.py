@@ -1,8 +1,13 @@
+import re
+from pathlib import Path
+
 import pytest
 
-from agent.config import load_config
+from agent.config import Config, load_config
 from agent.errors import UserError
 from tests.support import AGENT, run
+
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
@@ -46,3 +51,14 @@ def test_an_error_is_one_printable_line(words):
     assert done.returncode != 0
     assert done.stderr.removesuffix("\n").isprintable()
     assert not done.stdout
+
+
+def test_a_config_of_version_1_opens():
+    config = load_config(ROOT / "tests/formats/config-1.toml")
+    assert (config.links["wwan0"].monthly_budget_bytes, config.selection.profile) == (5_000_000_000, "calls")
+
+
+def test_the_manual_names_every_key():
+    schema, manual = Config.model_json_schema(), (ROOT / "docs/configuration.md").read_text()
+    keys = {key for table in (schema, *schema["$defs"].values()) for key in table["properties"]}
+    assert not {key for key in keys if not re.search(rf"`\[?{key}[`\].]", manual)}
