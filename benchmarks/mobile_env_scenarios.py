@@ -4,7 +4,6 @@ import argparse
 from typing import Any
 
 import gymnasium
-import mobile_env  # noqa: F401  (registers its scenarios)
 import numpy as np
 
 from agent.selection.observation import NO_LINK, Ints, Observation
@@ -22,7 +21,7 @@ DEMAND_MBPS = 100.0
 
 
 def make_env(size: str, seed: int) -> Any:
-    env = gymnasium.make(f"mobile-{size}-central-v0", config={"seed": seed}).unwrapped
+    env = gymnasium.make(f"mobile_env:mobile-{size}-central-v0", config={"seed": seed}).unwrapped
     env.reset()
     return env
 
