@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
+
 from agent.placement.admission import victims_for
 from agent.placement.allowance import HAND_OFFS, RELAYS, Allowance
 from agent.placement.decision import Decision, HandOff
@@ -15,7 +17,7 @@ from agent.placement.request_log import RequestLog
 from agent.placement.settings import PlacementSettings
 from agent.placement.shelf import Shelf
 from agent.placement.worth import Matrix, Neighbourhood
-from models.demand.features import MAX_HORIZON, MIN_HORIZON
+from models.demand.features import MAX_HORIZON, MIN_HORIZON, TOTAL
 from models.demand.history import OWN, History, mark
 from models.demand.model import Predictor
 
@@ -164,8 +166,10 @@ class Placement:
             self._surveyed_at, self._gossip.surroundings_changed = made, False
         items = len(self.held) + self._neighbourhood.items_held
         horizon = min(max(MIN_HORIZON, self._settings.horizon_per_item * items), MAX_HORIZON)
-        # Per request heard, so that devices with other horizons agree on prices.
-        demand = self._model.predict(self._history.features(keys, horizon)) / horizon
+        # Per request heard, so that devices with other horizons agree on prices. The model never saw
+        # an item without a history, such as one kept over a restart: those have no demand.
+        features = self._history.features(keys, horizon)
+        demand = self._model.predict(features) * ((features[:, TOTAL, None] > 0) / np.float32(horizon))
         return self._neighbourhood.worth(keys, demand)
 
     def _admit(self, item: str, size_bytes: int, hand_off: bool) -> Decision:
@@ -206,6 +210,8 @@ class Placement:
                 taker := self._taker(keys[row], sizes[row], worth[row, 1:].tolist())
             ):
                 self._allowance.pay_for_question()
+                # It can judge the item only if it knows of the requests for it.
+                self._gossip.brief(taker)
                 hand_offs.append(HandOff(items[row], sizes[row], taker.name))
         return Decision(bool(victims), evict, hand_offs)
 

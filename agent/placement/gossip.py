@@ -37,6 +37,7 @@ class Gossip:
         self._questions: dict[Neighbour, Words] = {}
         self._answers: dict[Neighbour, Mapping[int, int]] = {}
         self._resends: set[Neighbour] = set()
+        self._to_brief: set[Neighbour] = set()
 
     def note_change(self, added: Collection[int], removed: Collection[int]) -> None:
         self.holdings.change(added, removed)
@@ -60,9 +61,15 @@ class Gossip:
         """Asks for the requests that this device has not heard of, and for copies of `wanted`."""
         self._questions = {neighbour: wanted}
 
+    def brief(self, neighbour: Neighbour) -> None:
+        """Tells it of the latest requests without waiting for more."""
+        if neighbour.told and neighbour.told[1] < self._requests.own.end:
+            self._to_brief.add(neighbour)
+
     def leave(self, neighbour: Neighbour) -> None:
         self._questions.pop(neighbour, None)
         self._answers.pop(neighbour, None)
+        self._to_brief.discard(neighbour)
         self._resends.discard(neighbour)
 
     def outgoing(self) -> Mail:
@@ -77,11 +84,13 @@ class Gossip:
                 alike[neighbour] = [neighbour]
             elif (
                 not told
+                or neighbour in self._to_brief
                 or told[0] != revision
                 or told[2] != reach
                 or requests - told[1] >= _REQUESTS_PER_MESSAGE
             ):
                 alike.setdefault(told, []).append(neighbour)
+        self._to_brief.clear()
         mail: Mail = []
         for group in alike.values():
             for payload in map(encode, self._news_for(group[0])):

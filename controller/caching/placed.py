@@ -33,13 +33,15 @@ class PlacedFleet(Fleet):
         name, item_id = str(device), str(item)
         placement = self.devices[name]
         placement.request(item_id, size_bytes, now_s)
-        source = Source.LOCAL
+        source, hand_offs = Source.LOCAL, []
         if not placement.holds(item_id):
             found = self._found_near(placement, item_id) or self._found_by_relay(placement, item_id)
             source = Source.PEER if found else Source.ORIGIN
-            for hand_off in placement.offer(item_id, size_bytes, now_s).hand_offs:
-                self.hand_off_bytes += self._push(name, hand_off, now_s)
+            hand_offs = placement.offer(item_id, size_bytes, now_s).hand_offs
         self._gossip(name, now_s)
+        for hand_off in hand_offs:
+            moved_bytes = self._push(name, hand_off, now_s)
+            self.hand_off_bytes += moved_bytes
         return source
 
     def _found_near(self, placement: Placement, item: str) -> bool:

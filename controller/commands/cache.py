@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 from pathlib import Path
 
 import click
@@ -53,15 +54,17 @@ def command(
     from agent.formats.requests import read_named_requests
     from controller.caching.simulator import simulate
     from controller.caching.summary import print_outcomes
+    from controller.sweep import sweep
     from models.demand.model import DemandModel
 
     model = DemandModel(model_file) if model_file else None
     requests, clients = read_named_requests(requests_file)
     contacts = read_contacts(contacts_file, clients) if contacts_file else None
-    outcomes = {
-        policy: simulate(policy, requests, devices, cache_bytes, contacts, model, linger_s=linger_s)
-        for policy in dict.fromkeys(policies)
-    }
+    policies = tuple(dict.fromkeys(policies))
+    jobs = [(policy, requests, devices, cache_bytes, contacts, model) for policy in policies]
+    # One policy takes nearly all the time, so more processes would gain nothing.
+    results = sweep(functools.partial(simulate, linger_s=linger_s), jobs, title="Replaying", workers=1)
+    outcomes = dict(zip(policies, results, strict=True))
     if as_json:
         shares = {policy: dataclasses.asdict(outcome) for policy, outcome in outcomes.items()}
         print_json(

@@ -1,7 +1,7 @@
 """The contract of a demand model, and running one in onnxruntime.
 
 Input `features`: float32 [items, FEATURE_COUNT]. Output `demand`: float32 [items, 2], the requests to expect
-from this device and from the others, each discounted with the horizon as its half-life.
+from this device and from the others, discounted over the horizon.
 """
 
 import logging
@@ -43,8 +43,7 @@ class PlainCounts:
         counts = np.expm1(features[:, self._column : self._column + CHANNELS])
         horizon, clock = np.exp(features[:, [HORIZON]]), np.exp(features[:, [CLOCK]])
         remembered = -self._half_life * np.expm1(-clock * (math.log(2) / self._half_life))
-        demand: Floats = counts * (horizon / remembered)
-        return demand
+        return np.asarray(counts * (horizon / remembered), np.float32)
 
 
 class DemandModel:

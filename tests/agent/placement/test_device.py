@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agent.placement.decision import HandOff
 from agent.placement.device import Placement
-from agent.placement.messages import MAX_MESSAGE_BYTES
+from agent.placement.messages import MAX_MESSAGE_BYTES, decode
 from agent.placement.settings import PlacementSettings
 from models.demand.model import DemandModel, PlainCounts
 
@@ -93,6 +93,13 @@ def test_what_does_not_fit_is_handed_to_a_neighbour_with_room_for_it():
     assert group["roomy"].offer_hand_off("x", 50, "a", 0).keep
     assert not group["roomy"].offer_hand_off("x", 50, "a", 0).keep
     assert not group["full"].offer_hand_off("x", 50, "a", 0).keep
+
+
+def test_the_taker_hears_of_the_request_before_the_hand_off():
+    group = Group({"a": 1, "b": 100})
+    assert fetch(group["a"], "x", 50).hand_offs == [HandOff("x", 50, "b")]
+    ((recipients, payload),) = group["a"].outgoing(group.now_s)
+    assert recipients == ["b"] and len(decode(payload).requests[0].marks) == 1
 
 
 def test_a_device_knows_only_what_it_was_told():
