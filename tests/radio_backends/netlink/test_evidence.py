@@ -63,4 +63,6 @@ def test_probes_are_capped_however_often_they_are_wanted(metered):
         allowance.fill(now_s, allowance.spent_bytes, metered=metered)
         if allowance.permits(urgent=True):
             allowance.spend(3000)
-    assert BYTES_A_DAY[metered] < allowance.spent_bytes <= BYTES_A_DAY[metered] + RESERVE_BYTES + 3000
+    assert (
+        BYTES_A_DAY[metered] < allowance.spent_bytes <= BYTES_A_DAY[metered] + RESERVE_BYTES[metered] + 3000
+    )
