@@ -188,7 +188,16 @@ install_service() {
         echo "It only watches. To let it switch links, set steer = true in $CONFIG and: sudo systemctl reload rat-agent"
 }
 
+# A tool that was pointed at the cache could download nothing once it is gone.
+undo_cache_setup() {
+    "$CURRENT/bin/rat-agent" cache setup apt --undo || true
+    for tool in pip uv huggingface containers; do
+        runuser -u "${SUDO_USER:-root}" -- "$CURRENT/bin/rat-agent" cache setup $tool --undo || true
+    done
+}
+
 remove_service() {
+    if [ -x "$CURRENT/bin/rat-agent" ]; then undo_cache_setup | grep -v 'has no setting' || true; fi
     if [ -e "$UNIT" ]; then
         if booted; then systemctl stop rat-agent; fi
         systemctl disable --quiet rat-agent

@@ -11,7 +11,7 @@ import pytest
 from agent.config import load_config
 from controller.lab.hosts import Lab
 from tests.deploy.roots import CLONE, DEPLOY, Root
-from tests.support import AGENT, needs, run
+from tests.support import AGENT, eventually, needs, run
 
 UNIT = DEPLOY / "systemd/rat-agent.service"
 INSTALL = DEPLOY / "install.sh"
@@ -66,6 +66,7 @@ def test_install_failed_upgrade_and_removal(root):
         "PIP_NO_DEPS": "1",
         "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one inverted
         "SUDO_USER": "nobody",
+        "XDG_CONFIG_HOME": "/nowhere",
     }
     config = root.path("/etc/rat-agent/config.toml")
 
@@ -95,7 +96,24 @@ def test_install_failed_upgrade_and_removal(root):
     assert shell("ls /opt/rat-agent; readlink /opt/rat-agent/current") == releases
 
     leftovers = "cd /; find etc opt usr/local/{bin,share} -name '*rat-agent*' -o -name '*rat-controller*'"
+    # The unit's command, user and capabilities, with the config that the installer wrote.
+    unit = dict(re.findall(r"^(\w+)=(.*)", UNIT.read_text(), flags=re.MULTILINE))
+    capabilities = unit["AmbientCapabilities"].lower().replace("cap_", "+").replace(" ", ",")
+    shell(f"install -d -o {unit['User']} -g {unit['Group']} /var/lib/{unit['StateDirectory']}")
+    daemon = root.start(
+        *("setpriv", f"--reuid={unit['User']}", f"--regid={unit['Group']}", "--clear-groups"),
+        *(f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}", *unit["ExecStart"].split()),
+        env=offline,
+    )
+    eventually(lambda: root.path("/var/lib/rat-agent/get.sock").exists() or daemon.poll() is not None)
+    status = shell("runuser -u nobody -- /usr/local/bin/rat-agent status --json")
+    assert json.loads(status)["steering"]
+    shell("/usr/local/bin/rat-agent cache setup apt --apply --upstream http://127.0.0.1:9/debian")
+    daemon.terminate()
+    assert daemon.wait(60) == 0
+    assert "127.0.0.1:7070" in shell("apt-config dump")
     shell("/opt/rat-agent/current/install.sh --remove")
+    assert "127.0.0.1:7070" not in shell("apt-config dump")
     assert shell(leftovers).split() == ["etc/rat-agent"]
     assert load_config(config).steer
     root.run(INSTALL, "--purge")
