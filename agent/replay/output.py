@@ -26,7 +26,10 @@ _SHOWN_IF_ANY = {"metered_share": ("metered", ".0%"), "unknown_share": ("not sco
 
 
 def check_outputs(outputs: Iterable[Path | None], traces: Collection[Path]) -> None:
-    for path in filter(None, outputs):
+    paths = list(filter(None, outputs))
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise UserError(f"{paths[0]} is named for both the decisions and the report; name two files")
+    for path in paths:
         if path.exists() and any(map(path.samefile, traces)):
             raise UserError(f"{path} is one of the traces, and would be overwritten; name another file")
         check_writable(path)
@@ -63,7 +66,7 @@ def as_text(results: Results) -> str:
 
 def summary(results: Results) -> str:
     count = len(results.recordings)
-    return f"{count} trace{'s' * (count != 1)}, {results.seconds:,} seconds."
+    return f"{count} trace{'s' * (count != 1)}, {results.seconds:,} s."
 
 
 def warnings(results: Results) -> Iterator[str]:

@@ -15,16 +15,19 @@ from agent.selection.observation import Bools, Floats, Ints
 from agent.selection.outlook import ORDINARY, Outlook
 from models.qtable import QTable
 
-STATE_GAIN, LINK_GAIN, DISCOUNT = 0.035, 0.012, 0.25
-PRIOR_WORTH_S = 1.3
+STATE_GAIN, LINK_GAIN, DISCOUNT = 0.025, 0.011, 0.1
+PRIOR_WORTH_S = 1.2
 #: Seconds in a row say much the same, so the first after a return weighs more.
-ARRIVAL_GAIN = 0.08
-WORST_ERROR = -2.0
+ARRIVAL_GAIN = 0.07
+#: Throughput is decided by a link's good seconds, so a dreadful one counts for no more than this.
+#: The limit gives way to a surprise, which takes several seconds to build.
+WORST_ERROR = -0.7
 #: With a PHY rate the radio is accounted for, so a surprise comes from load or backhaul, and those last.
-RATED_SURPRISE_S, UNRATED_SURPRISE_S = 300.0, 18.0
+#: With none it is fading, which passes, unless rates have been steady.
+RATED_SURPRISE_S, UNRATED_SURPRISE_S = 300.0, 5.0
 RATED_BAD_NEWS_GAIN = 0.7
 OUTAGE_SURPRISE = -3.0
-UNTRIED_BONUS, TRIALS_LAST_S = 0.75, 1000.0
+UNTRIED_BONUS, TRIALS_LAST_S = 1.1, 1000.0
 
 
 class Experience:
@@ -64,7 +67,9 @@ class Experience:
         if outlook.any_unrated:
             error -= self.fading.level * ~lesson.rated
         counts = lesson.counts(error)
-        step = counts * ((1 - DISCOUNT) * np.maximum(error, WORST_ERROR) + DISCOUNT * (next_q - q))
+        surprise = self._surprise.take(place)
+        worst = np.minimum(WORST_ERROR, surprise)
+        step = counts * ((1 - DISCOUNT) * np.maximum(error, worst) + DISCOUNT * (next_q - q))
 
         trials_s = self.trials_s.take(place)
         self.trials_s.put(place, trials_s + lesson.exact)
@@ -75,13 +80,13 @@ class Experience:
             link_step, state_step = link_gain * (step - explained), STATE_GAIN * step
             self._table.learn(place, link_step, cell, state_step, int(np.count_nonzero(counts)))
             explained = explained + link_step + state_step
-        self._be_surprised(lesson, error - explained, trials_s)
+        self._be_surprised(lesson, error - explained, surprise, trials_s)
 
     def fade(self, elapsed_s: float) -> None:
-        lasts_s: Floats | float = RATED_SURPRISE_S
+        self._surprise *= math.exp(-elapsed_s / RATED_SURPRISE_S)
         if self._outlook.any_unrated:
-            lasts_s = np.where(self._outlook.rated, RATED_SURPRISE_S, UNRATED_SURPRISE_S)
-        self._surprise *= np.exp(-elapsed_s / lasts_s)
+            per_s = self.fading.restless / UNRATED_SURPRISE_S
+            self._surprise *= np.exp(self._if_unrated(-elapsed_s * per_s[:, None]))
         self.trials_s *= math.exp(-elapsed_s / TRIALS_LAST_S)
 
     def note_outage(self, places: Ints) -> None:
@@ -93,8 +98,7 @@ class Experience:
         for memory in (self._table.q, self.trials_s, self._surprise):
             memory[links] = 0
 
-    def _be_surprised(self, lesson: Lesson, error: Floats, trials_s: Floats) -> None:
-        surprise = self._surprise.take(lesson.place)
+    def _be_surprised(self, lesson: Lesson, error: Floats, surprise: Floats, trials_s: Floats) -> None:
         believed = news = error - surprise
         if self._outlook.any_rated:
             believed = np.where(lesson.arrived, news, np.maximum(news, RATED_BAD_NEWS_GAIN * news))

@@ -17,7 +17,7 @@ COMPETING = 0.75
 #: A station whose broadcasts have this mean squared error, in log rate, is half believed.
 HALF_TRUSTED, FIRST_ERROR, LARGEST_ERROR, ERROR_GAIN = 0.5, 0.1, 4.0, 0.5
 #: An estimate of capacity is rough, and must win by this much more than a measurement.
-ESTIMATE_MARGIN = 0.15
+ESTIMATE_MARGIN = 0.33
 SHORTFALL_LASTS_S = 1800.0
 
 

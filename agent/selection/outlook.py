@@ -16,7 +16,7 @@ FLOOR_MBPS = 0.4
 ORDINARY = math.log(20 + FLOOR_MBPS)
 SHARE_OF_PHY = 0.25
 #: A cell's signal says less than an access point's: most of its rate depends on load and interference.
-WIFI_PER_DB, OTHER_PER_DB, MOST_FROM_SIGNAL = 0.11, 0.06, 2.5
+WIFI_PER_DB, OTHER_PER_DB, MOST_FROM_SIGNAL = 0.08, 0.045, 2.5
 FAIR_SIGNAL_DBM = np.array([{Rat.WIFI: -65.0, Rat.CELLULAR: -85.0}.get(rat, -75.0) for rat in Rat])
 FAIR_SINR_DB = 10.0
 TREND_GAIN = 0.25

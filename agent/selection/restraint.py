@@ -8,10 +8,10 @@ from agent.selection.observation import Bools, Floats
 from agent.selection.policy import Setup
 
 #: How far, in log rate, a rival must lead. A link with no PHY rate is judged less surely.
-RATED_MARGIN, UNRATED_MARGIN = 0.2, 0.47
+RATED_MARGIN, UNRATED_MARGIN = 0.2, 0.27
 USUAL_COST_S, MARGIN_PER_COST_S = 0.3, 0.5
 #: The margin rises steeply as the last minute's switches near this many.
-SWITCH_BUDGET, MARGIN_AT_BUDGET = 6.0, 0.15
+SWITCH_BUDGET, MARGIN_AT_BUDGET = 6.0, 0.08
 MINUTE_S, TIE_BREAK = 60.0, 0.01
 #: A device waits a random part of a window, which grows with the crowd and with each recent switch.
 WINDOW_S, WINDOW_PER_DEVICE_S, WINDOW_PER_SWITCH = 3.0, 0.15, 1.5

@@ -13,7 +13,12 @@ from radio_backends.contract import Health, Rat
 
 def reachable(seen: Observation, allowed: Bools) -> Bools:
     """A rule that goes by the radio does not see that a station in range has lost its uplink."""
-    return allowed & ((seen.health > int(Health.DOWN)) | (seen.phy_mbps > 0))
+    heard = allowed & ((seen.health > int(Health.DOWN)) | (seen.phy_mbps > 0))
+    borrowed = heard & (seen.rat == int(Rat.NEIGHBOUR))
+    if np.count_nonzero(borrowed):
+        # However loud a neighbour is, it is a last resort.
+        heard &= ~(borrowed & (heard & ~borrowed).any(axis=1, keepdims=True))
+    return heard
 
 
 def strongest(seen: Observation, strength_db: Floats, among: Bools, hysteresis_db: float) -> Ints:

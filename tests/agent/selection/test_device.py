@@ -44,14 +44,15 @@ def test_what_was_learned_survives_a_new_clock_and_new_names():
     after.now_s = 0
     after.change("gone", health=Health.DOWN)
     assert after.tick() == "eth9"
-    assert expectations(after)["eth9"] > 2 * expectations(after)["eth8"]
+    assert after.selector.explain()[0].q > after.selector.explain()[1].q
+    assert expectations(after)["eth9"] == pytest.approx(60, rel=0.3)
 
 
 def test_the_first_version_of_the_stored_state_still_opens():
     bench = Bench(link("slow"), link("fast"))
     bench.selector.restore(read_learned(Path(__file__).parents[2] / "formats" / "selection-1.npz"))
     bench.tick()
-    assert expectations(bench)["fast"] > 2 * expectations(bench)["slow"]
+    assert expectations(bench)["slow"] < expectations(bench)["fast"] == pytest.approx(60, rel=0.3)
 
 
 @pytest.mark.parametrize("policy", ["learner", "paper-q"])
