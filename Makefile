@@ -13,7 +13,7 @@ test: .venv/dev.stamp .venv/dbusmock.stamp
 	@$(COMPILE)
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
-lint: .venv/dev.stamp
+lint: .venv/dev.stamp .venv/train.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
