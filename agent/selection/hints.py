@@ -64,18 +64,42 @@ class Broadcasts:
         self._error[links] = FIRST_ERROR
 
 
+class Crowds:
+    """Where a station gives a head count but nothing on its backhaul, rates are learned as shares."""
+
+    def __init__(self) -> None:
+        #: The log of a device's share, by the last count heard. None until there has been one.
+        self.share: Floats | None = None
+
+    def hear(self, seen: Observation, in_use: Bools) -> None:
+        counted = (seen.load_devices >= 0) & np.isnan(seen.load_backhaul_use)
+        if np.count_nonzero(counted):
+            share = -np.log1p(COMPETING * np.maximum(seen.load_devices - in_use, 0.0))
+            self.share = np.where(counted, share, 0.0 if self.share is None else self.share)
+
+    def forget(self, links: Bools) -> None:
+        if self.share is not None:
+            self.share[links] = 0
+
+
 class Estimates:
     def __init__(self, devices: int, links: int) -> None:
         self.known: Bools | None = None
         self._estimate = np.full((devices, links), np.nan)
         self._as_spare = np.full((devices, links), np.nan)
-        self._shortfall = np.zeros((devices, links))
+        self._shortfall, self._share_then = np.zeros((devices, links)), np.zeros((devices, links))
+        self._last_mbps = np.full((devices, links), np.nan)
 
-    def hear(self, seen: Observation, in_use: Bools, elapsed_s: float) -> None:
+    def hear(self, seen: Observation, in_use: Bools, share: Floats | None, elapsed_s: float) -> None:
         known = seen.capacity_mbps >= 0
         self.known = known if np.count_nonzero(known) else None
         if self.known is not None:
             self._estimate = log_rate(seen.capacity_mbps)
+            if share is not None:
+                # An estimate holds for the crowd that was there when it was made.
+                np.putmask(self._share_then, in_use | (seen.capacity_mbps != self._last_mbps), share)
+                self._estimate += share - self._share_then
+                self._last_mbps = seen.capacity_mbps.copy()
             np.putmask(self._as_spare, ~in_use, self._estimate)
             self._shortfall *= math.exp(-elapsed_s / SHORTFALL_LASTS_S)
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from agent.selection.experience import Experience
-from agent.selection.hints import Broadcasts, Estimates
+from agent.selection.hints import Broadcasts, Crowds, Estimates
 from agent.selection.learning import Appraisal, LearningPolicy
 from agent.selection.lesson import Attachment
 from agent.selection.observation import Bools, Floats, Ints, Observation
@@ -34,7 +34,7 @@ class Learner(LearningPolicy):
         self._attachment, self._outlook = Attachment(*shape), Outlook(*shape)
         self._experience = Experience(self.table, self._outlook, learns_q=q)
         self._broadcasts, self._hears_broadcasts = Broadcasts(*shape), broadcasts
-        self._estimates = Estimates(*shape)
+        self._crowds, self._estimates = Crowds(), Estimates(*shape)
         self._restraint = Restraint(setup)
         self._delay = np.zeros(shape)  # what each link's round trip costs, beyond an ordinary one
         self._decided_s = math.inf
@@ -46,10 +46,12 @@ class Learner(LearningPolicy):
         in_use = seen.in_use()
         self._attachment.follow(seen, elapsed_s)
         self._restraint.note(self._attachment.switched, elapsed_s)
+        if self._hears_broadcasts:
+            self._crowds.hear(seen, in_use)
         self._learn(seen, allowed | in_use, elapsed_s)
         if self._hears_broadcasts:
             self._broadcasts.hear(seen, in_use)
-        self._estimates.hear(seen, in_use, elapsed_s)
+        self._estimates.hear(seen, in_use, self._crowds.share, elapsed_s)
         self._time_round_trips(seen.rtt_ms, elapsed_s)
         return self._choose(seen, allowed, elapsed_s)
 
@@ -75,7 +77,7 @@ class Learner(LearningPolicy):
     def _learn(self, seen: Observation, of_interest: Bools, elapsed_s: float) -> None:
         attachment, outlook, experience = self._attachment, self._outlook, self._experience
         lesson = attachment.lesson(seen, outlook)
-        outlook.update(seen)
+        outlook.update(seen, self._crowds.share)
         outlook.state = outlook.classify(self.states, of_interest)
         if np.count_nonzero(attachment.linked):
             self.table.remember(outlook.features(attachment.place))
@@ -125,6 +127,6 @@ class Learner(LearningPolicy):
         return np.where(ready | must_move, best, attachment.link)
 
     def _forget(self, links: Bools) -> None:
-        for part in (self._outlook, self._experience, self._broadcasts, self._estimates):
+        for part in (self._outlook, self._experience, self._broadcasts, self._crowds, self._estimates):
             part.forget(links)
         self._delay[links] = 0

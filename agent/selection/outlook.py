@@ -39,7 +39,7 @@ class Outlook:
         self._mean_strength = np.full(shape, np.nan)
         self._device = np.arange(devices).repeat(links)
 
-    def update(self, seen: Observation) -> None:
+    def update(self, seen: Observation, share: Floats | None) -> None:
         self.rated |= seen.phy_mbps > 0
         self.any_rated = bool(np.count_nonzero(self.rated))
         self.any_unrated = bool(np.count_nonzero((seen.health > DOWN) & ~self.rated))
@@ -52,7 +52,7 @@ class Outlook:
         trend[np.isnan(trend)] = 0
         self._mean_strength = strength - (1 - TREND_GAIN) * trend
         strength[np.isnan(strength)] = 0
-        self.strength, self._trend = strength, trend
+        self.strength, self._trend = strength if share is None else strength + share, trend
 
     def features(self, places: Ints) -> Floats:
         return np.array([self.strength.take(places), self._trend.take(places)]).T

@@ -108,6 +108,23 @@ def test_six_devices_that_tick_together_spread_over_two_access_points(seed, coun
     assert sum(bench.switches for bench in benches) <= 20
 
 
+def test_returns_to_an_access_point_once_its_crowd_has_left():
+    bench = Bench(access_point("a"), access_point("b"))
+
+    def count(**devices):
+        bench.loads = {name: StationLoad(station=name, airtime=0, devices=devices[name]) for name in "ab"}
+
+    count(a=6, b=5)
+    bench.change("a", capacity_mbps=0.7)
+    for name in "ab":
+        bench.selector.pin(name)
+        bench.download(10, a=0.7, b=0.7)
+    bench.selector.pin(None)
+    assert set(bench.download(20, a=0.7, b=0.7)) == {"b"}
+    count(a=0, b=6)
+    assert set(bench.download(30, a=4, b=0.7)[6:]) == {"a"}
+
+
 def test_each_profile_chooses_differently():
     def choice(profile):
         rtt_ms = {"here": 100, "faster": 100, "nearer": 10}
