@@ -14,7 +14,7 @@ from agent.cache.keeper import Keeper
 from agent.cache.messages import Head, Question
 from agent.cache.origin import Origins, Response, version_key
 from agent.cache.poll import Poll
-from agent.cache.resource import NEEDS_CREDENTIALS, Alias, FetchError, Lost, Resource, Unreachable
+from agent.cache.resource import NEEDS_CREDENTIALS, Alias, FetchError, Lost, Resource, Spoilt, Unreachable
 from agent.cache.transfer import Transfer, WrongBytes
 from agent.group.background import Background
 from agent.group.service import Group
@@ -204,7 +204,7 @@ class Fetcher:
         try:
             await transfer.run(self.distrusted.get(key, set()), sender)
         except FetchError as error:
-            if not isinstance(error, Unreachable) and download.begun:
+            if isinstance(error, Spoilt) and download.begun:
                 suspects = error.suspects if isinstance(error, WrongBytes) else set()
                 self.distrusted[key] = self.distrusted.pop(key, set()) | suspects
                 if len(self.distrusted) > _MAX_DISTRUSTED:

@@ -1,6 +1,7 @@
 """Requests to origins."""
 
 import asyncio
+import os
 import time
 import zlib
 from collections.abc import AsyncIterator, Mapping
@@ -77,7 +78,10 @@ class Origins:
         except aiohttp.ClientConnectorError as error:
             if isinstance(error, aiohttp.ClientConnectorDNSError):
                 self._silent = url.host, time.monotonic()
-            raise Unreachable(f"cannot reach {error.host}: {error.strerror or 'no connection'}") from None
+                raise Unreachable(f"cannot find {error.host}: {error.strerror}") from None
+            is_tls = isinstance(error, aiohttp.ClientSSLError)
+            cause = "TLS failed" if is_tls else os.strerror(error.errno) if error.errno else "no connection"
+            raise Unreachable(f"cannot reach {error.host}: {cause}") from None
         except TimeoutError:
             self._silent = url.host, time.monotonic()
             raise Unreachable(f"{url.host} did not answer in time", 504) from None

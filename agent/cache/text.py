@@ -8,10 +8,13 @@ from agent.console import printable
 from agent.text import byte_count, columns, duration
 
 
+def item_count(count: int) -> str:
+    return "1 item" if count == 1 else f"{count:,} items"
+
+
 def overview(cache: Mapping[str, Any]) -> str:
-    held = (
-        f"{cache['items']:,} items, {byte_count(cache['stored_bytes'])} of {byte_count(cache['max_bytes'])}"
-    )
+    room = f"{byte_count(cache['stored_bytes'])} of {byte_count(cache['max_bytes'])}"
+    held = f"{item_count(cache['items'])}, {room}"
     tools = ", ".join(tool for tool, upstream in cache["upstreams"].items() if upstream)
     rows = [("held", held), ("set up for", tools or "nothing yet; see 'rat-agent cache setup --help'")]
     if not cache["running"]:

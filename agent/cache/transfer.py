@@ -81,10 +81,12 @@ class Transfer:
             try:
                 if await self._from_origin():
                     return True
-            except Unreachable:
+            except Spoilt:
+                raise
+            except FetchError as error:
                 await self._poll.wait_for_all()
                 if not self._late_leader():
-                    if (pause_s := next(self._pauses_s, None)) is None:
+                    if not isinstance(error, Unreachable) or (pause_s := next(self._pauses_s, None)) is None:
                         raise
                     await asyncio.sleep(pause_s)
                     return False

@@ -61,10 +61,11 @@ def list_items(count: int, config_file: Path | None, as_json: bool) -> None:
 @json_option
 def clear(config_file: Path | None, as_json: bool) -> None:
     """Delete this device's items, index pages and request history."""
+    from agent.cache.text import item_count
     from agent.text import byte_count
 
     def words(freed: Any) -> str:
-        return f"Deleted {freed['items']:,} items, {byte_count(freed['freed_bytes'])}."
+        return f"Deleted {item_count(freed['items'])}, {byte_count(freed['freed_bytes'])}."
 
     _report(config_file, as_json, words, "clear")
 

@@ -2,12 +2,15 @@
 
 import asyncio
 import hmac
+import logging
 from collections.abc import Callable
 
 from zeroconf import IPVersion, ServiceStateChange, Zeroconf
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZeroconf
 
 from agent.group.members import MAX_MEMBERS, Address
+
+log = logging.getLogger(__name__)
 
 SERVICE = "_rat-agent._tcp.local."
 _MAX_ADDRESSES = 4
@@ -36,6 +39,8 @@ class Mdns:
                 # The name is random, so the second that probing for a clash takes is saved.
                 await (await mdns.async_register_service(own, cooperating_responders=True))
                 await asyncio.Future()
+        except OSError as error:
+            log.warning("mDNS cannot be used (%s): list a member as members under [cache]", error)
         finally:
             for task in self._resolving.values():
                 task.cancel()

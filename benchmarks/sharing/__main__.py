@@ -17,9 +17,9 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "--full", action="store_true", help="200 MB behind the uplink, and more rounds: 25 minutes"
 )
-parser.add_argument("parts", nargs="*", help=f"of: {', '.join(PARTS)}")
+parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; the last two only if named or --full")
 arguments = parser.parse_args()
-parts, full = set(arguments.parts or PARTS), arguments.full
+parts, full = set(arguments.parts or (PARTS if arguments.full else PARTS[:3])), arguments.full
 if unknown := parts - set(PARTS):
     parser.error(f"there is no part {unknown.pop()!r}")
 

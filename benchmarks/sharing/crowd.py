@@ -47,7 +47,7 @@ def measure(figures, room, mirror, idle_s):
         f"start with {ITEMS:,} items, until it serves", took_s, "s", at_most=2, beside=f"{cpu_s:.1f} s of CPU"
     )
     others.host.start(sys.executable, "-m", __name__, others.folder, room.group_file, device.address)
-    wait_for(lambda: device.ask()["neighbours"] == OTHERS)
+    wait_for(lambda: device.ask()["neighbours"] == OTHERS, patience_s=600)
 
     def traffic_bytes():
         return sum(device.host.counted_bytes("lan0"))
@@ -78,7 +78,12 @@ async def _members(folder, group_file, first):
             tasks.create_task(group.run())
             cache = Cache(settings, folder / str(number), group)
             tasks.create_task(cache.run())
+            # One at a time, as this process does every member's handshakes.
             await cache.answer({"action": "show"})
+            for _ in range(100):
+                if len(group.members.present()) > number:
+                    break
+                await asyncio.sleep(0.05)
 
 
 if __name__ == "__main__":

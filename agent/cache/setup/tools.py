@@ -119,12 +119,16 @@ def _ask_skopeo(registry: str | None) -> dict[str, str]:
 
 
 def _containers_lines(local: str, registries: dict[str, str]) -> str:
-    return "\n".join(
-        f"[[registry]]\nlocation = {json.dumps(name)}\n"
-        + ("insecure = true\n" if upstream == f"http://{name}" else "")
-        + f'[[registry.mirror]]\nlocation = "{local}/{mirror_folder(name)}"\ninsecure = true'
-        for name, upstream in registries.items()
-    )
+    lines = []
+    for name, upstream in registries.items():
+        scheme, _, place = upstream.partition("://")
+        tables = [("registry", name, upstream == f"http://{name}")]
+        tables.append(("registry.mirror", f"{local}/{mirror_folder(name)}", True))
+        if place != name:  # this entry replaces the user's own, whose mirror must stay in reach
+            tables.append(("registry.mirror", place, scheme == "http"))
+        for table, location, insecure in tables:
+            lines += [f"[[{table}]]", f"location = {json.dumps(location)}", *["insecure = true"] * insecure]
+    return "\n".join(lines)
 
 
 TOOLS = {
