@@ -169,7 +169,8 @@ class Placement:
         # Per request heard, so that devices with other horizons agree on prices. The model never saw
         # an item without a history, such as one kept over a restart: those have no demand.
         features = self._history.features(keys, horizon)
-        demand = self._model.predict(features) * ((features[:, TOTAL, None] > 0) / np.float32(horizon))
+        scale = ((features[:, TOTAL, None] > 0) / np.float32(horizon)).astype(np.float32)
+        demand = self._model.predict(features) * scale
         return self._neighbourhood.worth(keys, demand)
 
     def _admit(self, item: str, size_bytes: int, hand_off: bool) -> Decision:
