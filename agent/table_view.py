@@ -18,7 +18,7 @@ def table_view(learner: LearningPolicy, device: int, links: Mapping[int, str]) -
         "features": list(learner.FEATURES),
         "states": centres.round(2).tolist(),
         "q": {
-            name: learner.table.q[device, column, : len(centres)].round(3).tolist()
+            name: learner.table.q[device, column, : len(centres)].round(2).tolist()
             for column, name in links.items()
         },
     }

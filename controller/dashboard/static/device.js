@@ -5,11 +5,6 @@ import { bytes, clock, counted, figure, technology } from "./words.js";
 
 const HEAT_STEPS = 3;
 const FEW_LINKS = 4;
-// The learner's features are logarithms, which people read better undone.
-const FEATURES = new Map([
-  ["log_prior_mbps", ["link promises, Mbit/s", Math.expm1]],
-  ["log_demand_mbps", ["device wants, Mbit/s", Math.expm1]],
-]);
 
 /** A reason is a label, and then perhaps a colon and what was wrong with the last link. */
 function inWords(reason, reasons) {
@@ -77,29 +72,28 @@ function linkNote(link) {
 function learned({ learned: { features, states, q }, links }) {
   const stateOf = new Map(links.map((link) => [link.name, link.state]));
   const largest = Math.max(0.01, ...Object.values(q).flat().map(Math.abs));
-  const featureRows = features.map((feature, index) => {
-    const [label, undo] = FEATURES.get(feature) ?? [feature, Number];
-    return el(
-      "tr.quiet",
-      el("td", label),
-      states.map((centre) => el("td", figure(undo(centre[index]), "", 0))),
-    );
-  });
-  const qRows = Object.entries(q).map(([name, values]) => {
-    const cells = values.map((value, state) => {
-      const heat = Math.sign(value) * Math.round((HEAT_STEPS * Math.abs(value)) / largest);
-      return el(state === stateOf.get(name) ? "td.now" : "td", { "data-heat": heat }, figure(value, "", 2));
-    });
-    return el("tr", el("td", el("bdi", name)), cells);
-  });
-  const headings = [el("th", "state"), states.map((_, state) => el("th", state))];
+  const cell = (name, state) => {
+    const value = q[name][state];
+    const heat = Math.sign(value) * Math.round((HEAT_STEPS * Math.abs(value)) / largest);
+    return el(state === stateOf.get(name) ? "td.now" : "td", { "data-heat": heat }, figure(value, "", 2));
+  };
+  const names = Object.keys(q);
+  const rows = states.map((centre, state) =>
+    el(
+      "tr",
+      el("td", state),
+      features.map((_, index) => el("td.quiet", figure(centre[index]))),
+      names.map((name) => cell(name, state)),
+    ),
+  );
+  const headings = ["state", ...features, ...names].map((name) => el("th", el("bdi", name)));
   return [
     el(
       "h3",
       "Q values ",
       el("span.quiet", `over ${counted(states.length, "learned state")}; boxed: each link’s state now`),
     ),
-    el("div.scrolls", el("table.heat", table(headings, [featureRows, qRows]))),
+    el("div.scrolls", el("table.heat", table(headings, rows))),
   ];
 }
 

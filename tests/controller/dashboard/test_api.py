@@ -55,7 +55,7 @@ async def test_the_q_table_agrees_with_the_value_that_the_device_acts_on():
         for link in device["links"]
     ]
     assert any(shown for shown, _ in pairs)
-    assert [shown for shown, _ in pairs] == pytest.approx([used for _, used in pairs], abs=1e-3)
+    assert [shown for shown, _ in pairs] == pytest.approx([used for _, used in pairs], abs=0.0051)
 
 
 async def test_a_failed_station_fails_in_every_world_and_the_past_is_sent_once():
