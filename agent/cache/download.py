@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from agent.cache.blocks import BLOCK_BYTES
 from agent.cache.content import Content
@@ -12,6 +11,7 @@ from agent.cache.keeper import Keeper
 from agent.cache.messages import Head, Stage
 from agent.cache.resource import FetchError, Lost, Resource, Source
 from agent.cache.spool import Spool
+from agent.group.background import at_most
 
 # Bytes from a neighbour are kept from a program this long, within its time-out, in the hope of checking
 # them whole. If they are wrong, it then never knows.
@@ -23,7 +23,8 @@ class Download:
     def __init__(self, resource: Resource, head: Head, keeper: Keeper) -> None:
         self.resource, self.head = resource, head
         self.stage: Stage = "busy"
-        self.leader: str | None = None
+        #: The member that it follows, the one that that member follows, and so on.
+        self.leaders: list[str] = []
         #: Members that are choosing a source for the same item, and the bytes that each has.
         self.rivals: dict[str, int] = {}
         self.readers: set[ArrivingContent] = set()
@@ -67,8 +68,7 @@ class Download:
 
     async def change(self, patience_s: float | None = None) -> None:
         self._waiters.append(waiter := asyncio.get_running_loop().create_future())
-        with suppress(TimeoutError):
-            await asyncio.wait_for(waiter, patience_s)
+        await at_most(patience_s, waiter)
 
     async def restore(self) -> None:
         """Take up what an interrupted download of the same item left."""

@@ -16,7 +16,7 @@ from agent.cache.origin import Origins, Response, version_key
 from agent.cache.poll import Poll
 from agent.cache.resource import NEEDS_CREDENTIALS, Alias, FetchError, Lost, Resource, Spoilt, Unreachable
 from agent.cache.transfer import Transfer, WrongBytes
-from agent.group.background import Background
+from agent.group.background import Background, at_most
 from agent.group.service import Group
 
 MAX_DOWNLOADS = 256
@@ -93,8 +93,7 @@ class Fetcher:
 
     async def _await_discovery(self) -> None:
         if self._group and not self._group.settled.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._group.settled.wait(), 3)
+            await at_most(3, self._group.settled.wait())
 
     async def _is_far(self, head: Head, offset: int) -> bool:
         if offset <= _FAR_BYTES or head.unshared:

@@ -9,7 +9,7 @@ import aiohttp
 from aiohttp import web
 
 from agent.cache.content import Content
-from agent.cache.messages import Frame, Head
+from agent.cache.messages import MAX_LEADERS, Frame, Head
 from agent.cache.resource import FetchError
 from agent.group.channel import MemberError
 from agent.group.members import Member
@@ -22,7 +22,7 @@ _SLOWEST_WRITE_S = 30.0
 
 
 async def send_frames(
-    request: web.BaseRequest, content: Content, offset: int
+    request: web.BaseRequest, content: Content, offset: int, leaders: list[str]
 ) -> tuple[web.StreamResponse, int]:
     """Returns the response, and the bytes of the item that were sent."""
     response, start = web.StreamResponse(), offset
@@ -35,7 +35,7 @@ async def send_frames(
         with suppress(ConnectionError, TimeoutError):
             while True:
                 await asyncio.sleep(_SIGN_OF_LIFE_EVERY_S)
-                await write(Frame().encode())
+                await write(Frame(leaders=leaders).encode())
 
     await response.prepare(request)
     living = asyncio.create_task(show_life())
@@ -54,9 +54,9 @@ async def send_frames(
 
 
 async def receive_frames(
-    group: Group, member: Member, path: str, query: Mapping[str, object]
+    group: Group, member: Member, path: str, query: Mapping[str, object], leaders: list[str]
 ) -> AsyncGenerator[Head | bytes]:
-    """Ends only if the member sent everything; raises MemberError otherwise."""
+    """Ends only if the member sent everything; raises MemberError otherwise. Keeps `leaders` up to date."""
     timeout = aiohttp.ClientTimeout(connect=SILENCE_S, sock_read=SILENCE_S)
     try:
         async with group.channel.request(member.address, "GET", path, params=query, timeout=timeout) as reply:
@@ -66,6 +66,10 @@ async def receive_frames(
                 if frame.end:
                     await reply.content.read(1)  # the end of the response, so that its connection is kept
                     return
+                if group.id in frame.leaders:  # stale answers have closed a circle
+                    break
+                if frame.leaders:
+                    leaders[1:] = frame.leaders[: MAX_LEADERS - 1]
                 if frame.head:
                     yield frame.head
                 if frame.count:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from agent.cache.resource import MAX_LABEL_LENGTH, Alias, Key, Source
 
 ASK, ITEM, OFFER, GOSSIP = "/1/ask", "/1/item", "/1/offer", "/1/gossip"
+MAX_LEADERS = 16
 MAX_FRAME_BYTES = 1024 * 1024
 
 Count = Annotated[int, Field(ge=0, lt=2**62)]
@@ -52,6 +53,8 @@ class Frame(Message):
     head: Head | None = None
     count: int = Field(default=0, ge=0, le=MAX_FRAME_BYTES)  # bytes that follow the line
     source: Source | None = None
+    #: In a sign of life: the members on whom the sender waits, each following the next.
+    leaders: list[str] = Field(default=[], max_length=MAX_LEADERS)
     end: bool = False
     error: str | None = None
     spoilt: bool = False  # after the error, the bytes so far are worthless

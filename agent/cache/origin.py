@@ -124,13 +124,15 @@ def refusal(response: Response) -> FetchError:
     return kind(f"{response.url.host} answered {response.status} {response.reason}", status, headers)
 
 
-def version_key(resource: Resource, response: Response) -> str | None:
+def version_key(resource: Resource, response: Response, *, sized: bool = True) -> str | None:
     """Equal on every device that is told the same by the origin. None if versions cannot be told apart."""
     headers = response.headers
     if validators.why_unversioned(headers, time.time()):
         return None
-    marks = headers.get("ETag"), headers.get("Last-Modified"), validators.whole_size_bytes(headers)
-    return hash_of(resource.name, response.url.path, *marks)
+    size_bytes = validators.whole_size_bytes(headers) if sized else None
+    return hash_of(
+        resource.name, response.url.path, headers.get("ETag"), headers.get("Last-Modified"), size_bytes
+    )
 
 
 async def arriving(response: Response, patience_s: float) -> AsyncIterator[bytes]:

@@ -1,17 +1,18 @@
 """Asks every member about one item at once, and picks whom to take it from."""
 
 import asyncio
+import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from agent.cache.messages import ASK, Answer, Question
-from agent.group.background import Background
+from agent.group.background import Background, at_most
 from agent.group.channel import MemberError
 from agent.group.members import Member
 from agent.group.service import Group
 
 # Long enough for a Wi-Fi radio to wake. A member that misses it is not waited for again until it speaks.
-PATIENCE_S = 0.4
+PATIENCE_S = 0.5
 
 
 def choose_leader(own_id: str, have_bytes: int, answers: Mapping[str, Answer]) -> str | None:
@@ -36,6 +37,7 @@ class Poll:
     ) -> None:
         self.answers: dict[str, Answer] = {}
         self._decided = asyncio.Event()
+        self._asked_s, self._slowest_s = time.monotonic(), 0.0
         members = [member for member in group.members if member.id not in excluded] if group else []
         self._awaited = {member for member in members if not member.silent}
         message = question.encode()
@@ -43,7 +45,9 @@ class Poll:
 
     async def _ask(self, group: Group, member: Member, message: bytes) -> None:
         with suppress(MemberError, ValueError):
-            if reply := await group.call(member, ASK, message):
+            reply = await group.call(member, ASK, message)
+            self._slowest_s = time.monotonic() - self._asked_s
+            if reply:
                 self.answers[member.id] = answer = Answer.model_validate_json(reply)
                 if answer.stage == "held":
                     self._decided.set()
@@ -53,12 +57,14 @@ class Poll:
 
     async def wait(self) -> None:
         """Until a holder answers, all have, or the patience is spent."""
-        if self._awaited:
-            try:
-                await asyncio.wait_for(self._decided.wait(), PATIENCE_S)
-            except TimeoutError:
+        while self._awaited and not self._decided.is_set():
+            # Where the answers so far were slow, the network or this device is, and the rest may yet come.
+            left_s = self._asked_s + max(PATIENCE_S, 3 * self._slowest_s) - time.monotonic()
+            if left_s <= 0:
                 for member in self._awaited:
                     member.silent = True
+                return
+            await at_most(left_s, self._decided.wait())
 
     async def wait_for_all(self) -> None:
         if self._calls:

@@ -64,6 +64,20 @@ class FetchError(Exception):
         self.status, self.headers = status, headers or {}
 
 
+def same_site(one: URL, other: URL) -> bool:
+    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
+
+
+def told_url(text: str) -> URL:
+    """An address, already percent-encoded, that came from the network."""
+    try:
+        url = URL(text, encoded=True)
+        _ = url.host, url.port  # these are parsed only when asked for
+    except (ValueError, IndexError):
+        raise FetchError(f"{text.partition('?')[0]!r:.80} is not a valid address") from None
+    return url
+
+
 class Unreachable(FetchError):
     """The origin is away or failing, as opposed to refusing."""
 

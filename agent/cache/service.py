@@ -24,6 +24,7 @@ from agent.cache.sharing import Sharing
 from agent.cache.store import lock
 from agent.control import SOCKET_NAME
 from agent.errors import UserError
+from agent.group.background import at_most
 from agent.group.service import Group
 from agent.service import Service
 
@@ -51,8 +52,7 @@ class Cache(Service):
         return figures | {"model_runs": self._model.runs, "problem": self._port_problem or figures["problem"]}
 
     async def answer(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._ready.wait(), _READY_PATIENCE_S)
+        await at_most(_READY_PATIENCE_S, self._ready.wait())
         if not self._session:
             raise UserError("the agent's cache has not opened yet; see its log")
         if request.get("action") == "locate":

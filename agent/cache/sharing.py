@@ -12,7 +12,7 @@ from agent.cache.fetcher import Fetcher
 from agent.cache.frames import send_frames
 from agent.cache.messages import ASK, GOSSIP, ITEM, OFFER, Answer, Head, Offer, Question
 from agent.cache.resource import FetchError, Resource
-from agent.group.background import Background
+from agent.group.background import Background, at_most
 from agent.group.channel import MemberError
 from agent.group.members import MAX_MEMBERS, Member
 from agent.group.service import Group
@@ -46,8 +46,7 @@ class Sharing:
                 while True:
                     await self._gossip()
                     await asyncio.sleep(_GOSSIP_PAUSE_S)
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(self._keeper.changed.wait(), _GOSSIP_EVERY_S)
+                    await at_most(_GOSSIP_EVERY_S, self._keeper.changed.wait())
         finally:
             for path in (ASK, GOSSIP, ITEM, OFFER):
                 group.channel.unroute(path)
@@ -70,14 +69,15 @@ class Sharing:
     async def _send_item(self, member: Member, request: web.BaseRequest) -> web.StreamResponse:
         wanted = Head.model_validate(dict(request.query))
         download = self._fetcher.downloads.get(wanted.key)
-        if self._sending >= _MAX_SENDING or (download and download.leader == member.id):
+        leaders = download.leaders if download else []
+        if self._sending >= _MAX_SENDING or member.id in leaders:
             return web.Response(status=503)
         if not (content := self._fetcher.at_hand(wanted.key, wanted.offset)):
             return web.Response(status=404)
         self._sending += 1
         try:
             with closing(content):
-                response, sent_bytes = await send_frames(request, content, wanted.offset)
+                response, sent_bytes = await send_frames(request, content, wanted.offset, leaders)
         finally:
             self._sending -= 1
         self._ledger.served_bytes += sent_bytes

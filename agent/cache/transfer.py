@@ -66,13 +66,15 @@ class Transfer:
     async def _next_source(self) -> bool:
         download = self._download
         group = self._group if download.is_shared else None
-        download.stage, download.rivals = "choosing", {}
+        download.stage, download.rivals, download.leaders[:] = "choosing", {}, []
         self._ask_members()
         await self._poll.wait()
         rivals = {m: Answer(stage="choosing", have_bytes=have) for m, have in download.rivals.items()}
+        # One that was busy when asked may have begun to choose since, and have said so by asking.
+        useful = {member: answer for member, answer in self._poll.answers.items() if answer.stage != "busy"}
         answers = {
             member: answer
-            for member, answer in (rivals | self._poll.answers).items()
+            for member, answer in (rivals | useful).items()
             if member not in self._excluded
             and (answer.stage == "held" or self._fruitless < _FRUITLESS_LEADERS)
         }
@@ -124,7 +126,7 @@ class Transfer:
 
     async def _follow(self, leader: str) -> bool:
         download, start = self._download, self._download.end
-        download.stage, download.leader = "busy", leader
+        download.stage, download.leaders[:] = "busy", [leader]
         self._excluded.add(leader)
         if self.response:
             self.response.close()
@@ -133,7 +135,7 @@ class Transfer:
             return False
         query = {"key": download.head.key, "offset": start}
         with suppress(MemberError):
-            async with aclosing(receive_frames(self._group, member, ITEM, query)) as frames:
+            async with aclosing(receive_frames(self._group, member, ITEM, query, download.leaders)) as frames:
                 async for part in frames:
                     if isinstance(part, Head):
                         await self._adopt(part)
@@ -146,7 +148,6 @@ class Transfer:
             if download.begun and download.head.size_bytes in (None, download.end):
                 return True
         self._fruitless += download.end == start
-        download.leader = None
         return False
 
     async def _adopt(self, told: Head) -> None:
@@ -201,7 +202,9 @@ class Transfer:
         """Check that the response is of the item wanted. Returns whether it could be resumed."""
         download, head, resource = self._download, self._download.head, self._download.resource
         version, size_bytes = version_key(resource, response), validators.whole_size_bytes(response.headers)
-        if not resource.digest and version != head.key and (download.begun or not head.unshared):
+        # A part always tells the whole size, which the first response may not have.
+        is_same = head.key in (version, version_key(resource, response, sized=False))
+        if not resource.digest and not is_same and (download.begun or not head.unshared):
             raise Superseded("it changed at the origin during the download")
         if download.begun and None not in (size_bytes, head.size_bytes) and size_bytes != head.size_bytes:
             raise self._disagreement()

@@ -12,7 +12,7 @@ from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
 from agent.cache.settings import CacheSettings, split_address
-from agent.group.background import Background
+from agent.group.background import Background, at_most
 from agent.group.channel import MAX_MESSAGE_BYTES, Channel, MemberError
 from agent.group.file import GroupFile
 from agent.group.interfaces import LOOPBACK, shareable_addresses
@@ -123,8 +123,7 @@ class Group(Service):
                         self._background.start(self._greet(member.address, member))
                 for address in self.members.due_leads(now_s):
                     self._background.start(self._greet(address))
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), next_turn_s - now_s + 0.01)
+                await at_most(next_turn_s - now_s + 0.01, self._wake.wait())
 
     def _shareable(self) -> set[str]:
         return shareable_addresses(self._settings.interfaces, (self._metered or {}) | self._marked_metered)

@@ -1,5 +1,6 @@
 """Devices in one group, some of which leave, lose things or lie."""
 
+import asyncio
 import http.client
 import threading
 import time
@@ -189,3 +190,27 @@ def test_two_that_missed_each_other_soon_share_one_fetch(device, origin, later, 
     file.pause_s = 0
     assert all(result.result().content == file.body for result in results)
     assert file.sent < 1.9 * len(file.body)
+
+
+def test_a_circle_of_followers_is_broken(device, origin, later, monkeypatch):
+    devices, file = [device() for _ in range(3)], origin.add("/f", BODY)
+    ids, all_choosing = [one.group.id for one in devices], threading.Barrier(3)
+    next_in_circle = dict(zip(ids, ids[1:] + ids[:1], strict=True))
+
+    def stale_choice(own_id, *facts):
+        if own_id not in next_in_circle:
+            return choose_leader(own_id, *facts)
+        return next_in_circle.pop(own_id)
+
+    monkeypatch.setattr(frames, "_WITHOUT_BYTES_S", 600)
+    monkeypatch.setattr(transfer, "choose_leader", stale_choice)
+    original = poll.Poll.wait
+
+    async def wait_for_each_other(self):
+        await original(self)
+        if len(next_in_circle) == 3:
+            await asyncio.to_thread(all_choosing.wait)
+
+    monkeypatch.setattr(poll.Poll, "wait", wait_for_each_other)
+    results = [later(one.get, file.url, file.digest) for one in devices]
+    assert all(result.result(timeout=60).content == BODY for result in results)

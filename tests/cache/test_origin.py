@@ -62,9 +62,9 @@ def test_a_large_file_streams_as_it_arrives(device, origin):
         assert start + response.read() == BODY
 
 
-@pytest.mark.parametrize("ranges", [True, False])
-def test_an_origin_that_breaks_off_is_resumed(device, origin, ranges):
-    file = origin.add("/f", BODY, break_at=700_000, ranges=ranges)
+@pytest.mark.parametrize(("ranges", "chunked"), [(True, False), (True, True), (False, False)])
+def test_an_origin_that_breaks_off_is_resumed(device, origin, ranges, chunked):
+    file = origin.add("/f", BODY, break_at=700_000, ranges=ranges, chunked=chunked)
     assert device(alone=True).get(file.url).content == BODY
     assert len(origin.gets(file)) == 2
     assert origin.gets(file)[1].startswith("bytes=")

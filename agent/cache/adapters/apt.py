@@ -6,7 +6,7 @@ from aiohttp import web
 from yarl import URL
 
 from agent.cache.replies import Replies, credentials_of
-from agent.cache.resource import FetchError, Resource
+from agent.cache.resource import FetchError, Resource, same_site, told_url
 
 _BY_HASH = re.compile(r"/by-hash/SHA256/([0-9a-f]{64})$")
 _SIGNED_INDEXES = ("InRelease", "Release", "Release.gpg")
@@ -15,8 +15,8 @@ _SIGNED_INDEXES = ("InRelease", "Release", "Release.gpg")
 async def answer(
     request: web.BaseRequest, replies: Replies, repositories: tuple[str, ...]
 ) -> web.StreamResponse:
-    url = URL(request.raw_path, encoded=True)
-    if not any(_site(url) == _site(URL(repository)) for repository in repositories):
+    url = told_url(request.raw_path)
+    if not any(same_site(url, URL(repository)) for repository in repositories):
         raise FetchError("this is no open proxy; 'rat-agent cache setup apt' adds apt's repositories", 403)
     if url.name in _SIGNED_INDEXES:
         return await replies.relay(request, url, "a signed index always comes from the origin")
@@ -30,7 +30,3 @@ async def answer(
         self_checking=from_apt and url.name.endswith(".deb"),
     )
     return await replies.item(request, resource)
-
-
-def _site(url: URL) -> tuple[str, str | None, int | None]:
-    return url.scheme, url.host, url.port

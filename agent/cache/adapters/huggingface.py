@@ -8,7 +8,7 @@ from aiohttp import web
 from yarl import URL
 
 from agent.cache.replies import Replies, credentials_of
-from agent.cache.resource import FetchError, Resource
+from agent.cache.resource import FetchError, Resource, same_site, told_url
 
 _FILE = re.compile(r"(?!/api/)((?:/[^/]+){1,3}?/resolve/)([^/]+)(/.+)")
 _MAX_REDIRECTS = 5
@@ -67,8 +67,8 @@ class HuggingFace:
             if "Location" not in page.headers:
                 told.setdefault("X-Linked-Size", page.headers.get("Content-Length", ""))
                 break
-            target = url.join(URL(page.headers["Location"], encoded=True))
-            if "X-Linked-Size" in told or target.origin() != url.origin():
+            target = url.join(told_url(page.headers["Location"]))
+            if "X-Linked-Size" in told or not same_site(target, url):
                 break
             url = target
         commit = told.get("X-Repo-Commit", "")

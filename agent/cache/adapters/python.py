@@ -8,7 +8,7 @@ from yarl import URL
 from agent.cache import validators
 from agent.cache.adapters.simple_index import Links
 from agent.cache.replies import Replies, credentials_of
-from agent.cache.resource import FetchError, Resource
+from agent.cache.resource import FetchError, Resource, same_site
 
 _PROJECT = re.compile(r"simple/([A-Za-z0-9][A-Za-z0-9._-]*)/?")
 _FOR_EVER = {"Cache-Control": "max-age=31536000, immutable"}
@@ -21,7 +21,7 @@ async def answer(request: web.BaseRequest, replies: Replies, tool: str, upstream
     if path.startswith("files/"):
         url, digest = links.resolve(request.rel_url.raw_path.removeprefix(f"/{tool}/files/"))
         # The program meant its password for the index, not for wherever the index points.
-        sent = credentials if url.origin() == URL(upstream).origin() else {}
+        sent = credentials if same_site(url, URL(upstream)) else {}
         resource = Resource(url, digest, sent, credentials=bool(credentials))
         return await replies.item(request, resource, _FOR_EVER if digest else None)
     if path in ("simple", "simple/"):

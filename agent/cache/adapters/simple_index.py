@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote, urljoin
 
 from yarl import URL
 
-from agent.cache.resource import FetchError
+from agent.cache.resource import FetchError, told_url
 
 _NO_DIGEST = "-"
 _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
@@ -52,7 +52,7 @@ class Links:
         file, mark, query = base64.urlsafe_b64decode(f"{address}==").decode().partition("?")
         if name.endswith(".metadata") and not file.endswith(".metadata"):
             file, digest = f"{file}.metadata", metadata_digest
-        url = URL(quote(file + mark + query, safe="%/:?&=@[]!$'()*+,;"), encoded=True)
+        url = told_url(quote(file + mark + query, safe="%/:?&=@[]!$'()*+,;"))
         return url, None if digest == _NO_DIGEST else digest
 
     def rewrite(self, body: bytes, content_type: str, url: URL) -> bytes:
