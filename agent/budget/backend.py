@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import socket
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 # The kernel's counters outlive the agent, so only a power cut loses what is not yet saved.
 SAVE_AFTER_BYTES = 1_000_000
 SAVE_AT_MOST_EVERY_S = 30.0
+RECEIVED, SENT = 0, 8  # columns of /proc/net/dev
 UNSET = LinkSettings()
 
 
@@ -29,12 +32,14 @@ def _boot_id() -> str:
 
 
 def read_counter(interface: str) -> Reading:
-    folder = Path("/sys/class/net", interface)
-    index, received, sent = (
-        int((folder / name).read_bytes())
-        for name in ("ifindex", "statistics/rx_bytes", "statistics/tx_bytes")
-    )
-    return Reading(life=f"{_boot_id()}/{index}", count_bytes=received + sent)
+    # Not from /sys, which in a container may describe another network namespace.
+    life = f"{_boot_id()}/{socket.if_nametoindex(interface)}"
+    for line in os.fsdecode(Path("/proc/net/dev").read_bytes()).splitlines():
+        name, _, counters = line.partition(":")
+        if name.strip() == interface:
+            fields = counters.split()
+            return Reading(life=life, count_bytes=int(fields[RECEIVED]) + int(fields[SENT]))
+    raise FileNotFoundError(interface)
 
 
 class BudgetBackend(Wrapper):
