@@ -169,7 +169,8 @@ class Device:
         if self._thread.is_alive():
             self._loop.call_soon_threadsafe(self._task.cancel)
             self._thread.join()
-            self._loop.close()
+            with asyncio.Runner(loop_factory=lambda: self._loop):
+                pass  # ends the tasks of connections that arrived during the shutdown, and closes the loop
             self._task.result()
 
     def on_loop(self, work):
