@@ -100,7 +100,7 @@ def main() -> None:
                 f"  {peer:<26} {MEANINGS[fault]:<22} {describe([f.result() for f in futures], patience_s)}",
                 flush=True,
             )
-    for peer in PEERS.keys() - set(peers):
+    for peer in PEERS.keys() - set(peers) if peer_trials else ():
         print(f"  {peer:<26} not run; it needs {PEERS[peer][1]}")
     figures.finish()
 

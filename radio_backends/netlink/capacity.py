@@ -9,6 +9,8 @@ from radio_backends.netlink.links import Links
 from radio_backends.netlink.train import FRAME_BYTES, send_train
 
 FRESH_S = 600.0
+FADE = 0.05  # a capacity rises at once and falls slowly, so that a dip is not taken for the limit
+MOST_TRAINS = 4
 TRAIN_S, FEWEST_PACKETS, MOST_PACKETS = 0.15, 96, 400
 OVERTAKING = 5  # a train runs this much faster than the link in use, and can show no more
 # A train shows the slower direction, and many links upload a tenth of what they download. So a result between
@@ -27,12 +29,9 @@ class Capacities:
         if not (active and active.is_backlogged(now_s)):
             return False
         carried_mbps = active.meter.throughput_mbps(2.0)
-        is_recent = active.capacity_mbps and now_s - active.capacity_s < 10
-        earlier_mbps = active.capacity_mbps if active.capacity_mbps and is_recent else carried_mbps
-        active.capacity_mbps, active.capacity_s = (
-            max(carried_mbps, 0.8 * earlier_mbps + 0.2 * carried_mbps),
-            now_s,
-        )
+        earlier_mbps = active.capacity_mbps or carried_mbps
+        active.capacity_mbps = max(carried_mbps, earlier_mbps + FADE * (carried_mbps - earlier_mbps))
+        active.capacity_s = now_s
         unknown = [
             link
             for link in self._links.values()
@@ -45,18 +44,22 @@ class Capacities:
 
     async def _gauge(self, spares: list[LinkState], carried_mbps: float) -> None:
         for spare in spares:
-            # Anything in a train's way makes it look slower, so a poor one gets a second try.
-            mbps = await _run_train(spare, carried_mbps)
-            if mbps < 0.8 * carried_mbps:
-                mbps = max(mbps, await _run_train(spare, carried_mbps))
+            # Anything in a train's way makes it look slower, so a poor one gets another try.
+            mbps = 0.0
+            for attempt in range(MOST_TRAINS):
+                shown_mbps, was_held_up = await _run_train(spare, carried_mbps)
+                mbps = max(mbps, shown_mbps)
+                if mbps > 2.5 * carried_mbps or (not was_held_up and (attempt or mbps >= 0.8 * carried_mbps)):
+                    break
             is_ambiguous = AMBIGUOUS[0] < mbps / carried_mbps < AMBIGUOUS[1]
             spare.capacity_mbps, spare.capacity_s = None if is_ambiguous else mbps or None, time.monotonic()
         self._gauging = None
 
 
-async def _run_train(spare: LinkState, carried_mbps: float) -> float:
+async def _run_train(spare: LinkState, carried_mbps: float) -> tuple[float, bool]:
+    """The rate that it shows, and whether it left too slowly to show much."""
     if not (watch := spare.main_watch):
-        return 0.0
+        return 0.0, False
     prober = watch.prober
     packets = min(MOST_PACKETS, max(FEWEST_PACKETS, int(carried_mbps * TRAIN_S / 8e-6 / FRAME_BYTES)))
     target, patience_s = prober.endpoints()[0].address, 0.2 + prober.rtt_s
@@ -64,4 +67,7 @@ async def _run_train(spare: LinkState, carried_mbps: float) -> float:
         send_train, prober.way, target, packets, OVERTAKING * carried_mbps, patience_s
     )
     spare.allowance.spent_bytes += train.cost_bytes  # shown, but capped by its rarity and not by the bucket
-    return train.mbps or 0.0
+    return (
+        train.mbps or 0.0,
+        train.sent * FRAME_BYTES * 8e-6 < 0.7 * OVERTAKING * carried_mbps * train.sending_s,
+    )

@@ -70,6 +70,9 @@ def _kernel() -> Finding:
 
 
 def _privileges(ways: list[Way], *, steer: bool) -> Iterator[Finding]:
+    if is_steered():
+        yield _check("privileges", "a daemon is steering, so it has what it needs")
+        return
     if not has_capability(NET_ADMIN):
         detail = "without CAP_NET_ADMIN the agent can watch, but not steer"
         yield _check("privileges", detail, GRANT if steer else None)

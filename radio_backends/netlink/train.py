@@ -23,6 +23,7 @@ TIMESPEC = struct.Struct("@ll")
 class Train:
     sent: int
     arrivals_s: tuple[float, ...]
+    sending_s: float  # longer than planned if the processor was busy
 
     @property
     def cost_bytes(self) -> int:
@@ -47,6 +48,7 @@ def send_train(way: Way, target: Address, packets: int, mbps: float, patience_s:
     """Blocks. Nothing arrives where ICMP is blocked, or this process may not send it."""
     protocol, request, reply = ICMP[way.family]
     payload, sent, arrivals_s = os.urandom(PAYLOAD_BYTES), 0, list[float]()
+    sending_s = 0.0
     with suppress(OSError), ping_socket(way, protocol) as ping:
         ping.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         ping.connect((str(target), 0))
@@ -62,9 +64,10 @@ def send_train(way: Way, target: Address, packets: int, mbps: float, patience_s:
             elif sent < packets:
                 ping.send(_echo(request, sent, payload))
                 sent, last_s = sent + 1, time.monotonic()
+                sending_s = last_s - start_s
             else:
                 break
-    return Train(sent, tuple(arrivals_s))
+    return Train(sent, tuple(arrivals_s), sending_s)
 
 
 def ping_socket(way: Way, protocol: int) -> socket.socket:
