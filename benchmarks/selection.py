@@ -47,7 +47,7 @@ def simulate(seeds: range, few_seeds: range) -> Means:
 
 
 def largest_herd(seed: int) -> float:
-    """The most devices that moved to one station in one second, of those that wanted more and could."""
+    """The largest share of all devices that moved to one station in one second, by choice."""
     world = World(load_scenario("crowd"), seed)
     selector = Selector("learner", Setup(world.devices, len(world.link_names), np.random.default_rng(seed)))
     largest = 0

@@ -16,7 +16,8 @@ from agent.selection.outlook import ORDINARY, Outlook
 from models.qtable import QTable
 
 STATE_GAIN, LINK_GAIN, DISCOUNT = 0.025, 0.011, 0.1
-PRIOR_WORTH_S = 1.2
+#: A short visit must not condemn a link, least of all one whose fading cannot be seen.
+RATED_PRIOR_WORTH_S, UNRATED_PRIOR_WORTH_S = 1.2, 4.0
 #: Seconds in a row say much the same, so the first after a return weighs more.
 ARRIVAL_GAIN = 0.07
 #: Throughput is decided by a link's good seconds, so a dreadful one counts for no more than this.
@@ -76,7 +77,8 @@ class Experience:
         explained = step * self.fading.learn_level(lesson, step) if outlook.any_unrated else 0.0
         if self._learns_q:
             # The link's other states share in the step, most of all while it is new.
-            link_gain = LINK_GAIN + np.maximum(1 / (PRIOR_WORTH_S + trials_s), ARRIVAL_GAIN * lesson.arrived)
+            evidence_s = trials_s + np.where(lesson.rated, RATED_PRIOR_WORTH_S, UNRATED_PRIOR_WORTH_S)
+            link_gain = LINK_GAIN + np.maximum(1 / evidence_s, ARRIVAL_GAIN * lesson.arrived)
             link_step, state_step = link_gain * (step - explained), STATE_GAIN * step
             self._table.learn(place, link_step, cell, state_step, int(np.count_nonzero(counts)))
             explained = explained + link_step + state_step

@@ -21,6 +21,7 @@ from models.qtable import TableSize
 SIZE = TableSize(len(FEATURES), min_states=12, max_states=20, history=256, exemplars=48)
 ONE_STATE = TableSize(len(FEATURES), min_states=1, max_states=1, history=3, exemplars=3)
 SETTLED_AFTER_S = 3.0
+AIRTIME_WEIGHT = 0.5
 ORDINARY_RTT_MS, RTT_GAIN, RTT_LASTS_S = 50.0, 0.5, 300.0
 EXPLORING, BETTER_LINK = int(Reason.EXPLORING), int(Reason.BETTER_LINK)
 
@@ -63,7 +64,7 @@ class Learner(LearningPolicy):
         own = self._experience.expected(state)
         expected = np.where(seen.in_use(), own, self._as_rivals(own, own))
         mbps = np.where(seen.health > DOWN, np.maximum(np.exp(expected) - FLOOR_MBPS, 0), np.nan)
-        value = self.setup.profile.throughput * expected - self._delay
+        value = self.setup.profile.throughput * expected - self._costs()
         return Appraisal(state, self._experience.q(state), value, mbps)
 
     def lasting(self) -> dict[str, Floats]:
@@ -102,18 +103,26 @@ class Learner(LearningPolicy):
         """Hints are for the links that the device is not measuring itself."""
         return self._estimates.revise(self._broadcasts.revise(hoped), own, self._attachment.place)
 
+    def _costs(self) -> Floats:
+        """Delay, and the airtime that a slow radio takes from every other device on its station."""
+        outlook = self._outlook
+        if not outlook.any_rated:
+            return self._delay
+        return self._delay - AIRTIME_WEIGHT * np.minimum(outlook.strength, 0.0) * outlook.rated
+
     def _choose(self, seen: Observation, allowed: Bools, elapsed_s: float) -> Ints:
         outlook, restraint, attachment = self._outlook, self._restraint, self._attachment
         place, weight = attachment.place, self.setup.profile.throughput
         own = self._experience.expected(outlook.state)
         rivals = weight * self._as_rivals(own, own + self._experience.curiosity())
-        rivals -= self._delay + restraint.toll(seen.switch_cost_s)
+        costs = self._costs()
+        rivals -= costs + restraint.toll(seen.switch_cost_s)
         rivals[~allowed] = -np.inf
         rivals.put(place[attachment.linked], -np.inf)
         best = rivals.argmax(axis=1)
         there = attachment.first_place + best
 
-        here = weight * own.take(place) - self._delay.take(place)
+        here = weight * own.take(place) - costs.take(place)
         lead = rivals.take(there) - here - restraint.margin(outlook.rated.take(there))
         must_move = ~(allowed.take(place) & attachment.linked)
         if not restraint.feel_urge(lead, elapsed_s) and not np.count_nonzero(must_move):

@@ -15,6 +15,8 @@ SWITCH_BUDGET, MARGIN_AT_BUDGET = 6.0, 0.08
 MINUTE_S, TIE_BREAK = 60.0, 0.01
 #: A device waits a random part of a window, which grows with the crowd and with each recent switch.
 WINDOW_S, WINDOW_PER_DEVICE_S, WINDOW_PER_SWITCH = 3.0, 0.15, 1.5
+#: The limit keeps a false head count from holding a device for long.
+LONGEST_WINDOW_S = 30.0
 #: An estimate of capacity has to lead for this long, so that a hiccup on the active link moves nobody.
 ESTIMATE_PATIENCE_S = 4.0
 
@@ -54,7 +56,9 @@ class Restraint:
 
     def is_ready(self, crowd: Floats, shared: Bools, estimated: Bools | bool) -> Bools:
         """On a shared radio, the first to move may leave enough for the rest."""
-        window_s = np.where(np.isnan(crowd), WINDOW_S, WINDOW_PER_DEVICE_S * crowd)
+        window_s = np.where(
+            np.isnan(crowd), WINDOW_S, np.minimum(WINDOW_PER_DEVICE_S * crowd, LONGEST_WINDOW_S)
+        )
         wait_s = shared * (1 + self._lot * window_s * (1 + WINDOW_PER_SWITCH * self._switches))
         ready: Bools = self._urge_s >= np.maximum(wait_s, ESTIMATE_PATIENCE_S * estimated)
         return ready
