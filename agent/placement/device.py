@@ -185,9 +185,9 @@ class Placement:
         if self._neighbours.always_at_hand(key_of(item)):
             return Decision(False, [], [])
 
-        candidates = shelf.candidates(needed_bytes if size_bytes <= shelf.capacity_bytes else 1) | {
-            item: size_bytes
-        }
+        # An item that can never fit here is still scored, for the neighbours' sake.
+        candidates = shelf.candidates(needed_bytes if size_bytes <= shelf.capacity_bytes else 1)
+        candidates[item] = size_bytes
         items, sizes, keys = list(candidates), list(candidates.values()), [*map(key_of, candidates)]
         worth = self._worth(keys)
         here = worth[:, 0].tolist()
@@ -204,9 +204,10 @@ class Placement:
         self._gossip.prices = quote(
             shelf.capacity_bytes, shelf.free_bytes, ((here[row], sizes[row]) for row in staying)
         )
-        hand_offs = []
         # Victims are listed from the most valuable down.
-        for row in (victims or [len(items) - 1])[: _MAX_HAND_OFFS * hand_off]:
+        leaving = (victims or [len(items) - 1])[:_MAX_HAND_OFFS] if hand_off else []
+        hand_offs = []
+        for row in leaving:
             if self._allowance.allows(HAND_OFFS) and (
                 taker := self._taker(keys[row], sizes[row], worth[row, 1:].tolist())
             ):
