@@ -7,7 +7,7 @@ COPY . .
 RUN python -m venv --without-pip /opt/rat-agent \
     && pip --python /opt/rat-agent install --no-cache-dir --only-binary :all: --constraint constraints.txt . \
     && pip --python /opt/rat-agent uninstall --yes \
-        contourpy fonttools kiwisolver matplotlib ml_dtypes onnx pillow scikit-learn \
+        contourpy fonttools kiwisolver matplotlib ml_dtypes onnx pillow \
     && find /opt/rat-agent -type d -name tests -prune -exec rm -r {} +
 
 FROM controller-files AS agent-files
