@@ -22,10 +22,11 @@ MEANINGS = {
 
 
 def served_over(client: Client, uplink: Uplink, since_s: float, patience_s: float) -> float | None:
-    """When the client was first served over `uplink`."""
+    """When a connection opened after `since_s` was first served over `uplink`."""
 
     def first_s() -> float | None:
-        return next((answer.at_s for answer in client.since(since_s) if uplink.owns(answer.address)), None)
+        fresh = (answer for answer in client.since(since_s) if answer.asked_s >= since_s)
+        return next((answer.at_s for answer in fresh if uplink.owns(answer.address)), None)
 
     return wait_for(first_s, patience_s)
 

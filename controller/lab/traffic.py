@@ -56,6 +56,7 @@ class Program:
 class Answer:
     at_s: float  # time.monotonic()
     address: str  # as the site saw it
+    asked_s: float
 
 
 class Client(Program):
@@ -81,8 +82,9 @@ class Client(Program):
             await asyncio.sleep(self.PERIOD_S - time.monotonic() % self.PERIOD_S + 0.001)
 
     async def _ask_once(self) -> None:
+        asked_s = time.monotonic()
         if address := await _ask(self._site, timeout_s=2):
-            self.answers.append(Answer(time.monotonic(), address))
+            self.answers.append(Answer(time.monotonic(), address, asked_s))
 
 
 class Download(Program):
