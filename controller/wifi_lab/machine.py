@@ -36,7 +36,7 @@ RADIOS = 8
 # All but the first line only saves instructions, each of which is emulated.
 KERNEL_OPTIONS = (
     "console=ttyS0 loglevel=1 panic=-1 "
-    "mitigations=off nokaslr norandmaps cryptomgr.notests init_on_alloc=0 "
+    "mitigations=off nokaslr cryptomgr.notests init_on_alloc=0 "
     "thash_entries=256 apparmor=0 nowatchdog"
 )
 CHECKOUT = Path(__file__).resolve().parents[2]
