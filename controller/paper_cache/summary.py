@@ -23,11 +23,13 @@ FAIRNESS = (
 
 
 def method(plan: Plan) -> str:
+    caution = " A quick run understates D2D hits with 1,000 users: trust the full run's verdicts."
     steps = sorted({plan.warm_up_steps(point) for point in plan.points()})
     return (
         f"Seed {plan.seed}; {'drifting' if plan.drift else 'fixed'} connection costs; "
         f"{'changing' if plan.changing_popularity else 'fixed'} popularity. "
         f"Each figure is of {MEASURED_REQUESTS:,} requests, after {steps[0]} to {steps[-1]} steps of warm-up."
+        f"{caution if plan.quick else ''}"
     )
 
 
