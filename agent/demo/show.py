@@ -86,7 +86,5 @@ def _conclusion(summary: dict[str, Any]) -> str:
         f"The agents made {loop['ticks']:,} decisions over {loop['states']} learned states,\n"
         f"heard {loop['load_messages']:,} load messages and ran the cache model {loop['model_runs']:,} times."
     )
-    lines.append(
-        "\nNext: 'rat-controller compare hetnet', or 'rat-agent run' to watch this machine."
-    )
+    lines.append("\nNext: 'rat-controller compare hetnet', or 'rat-agent run' to watch this machine.")
     return "\n".join(lines)
