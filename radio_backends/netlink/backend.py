@@ -30,7 +30,7 @@ NEWS_GROUPS = sum(1 << (group - 1) for group in (1, 5, 7, 8, 9, 11, 19))
 REFRESH_GAP_S, LONGEST_GAP_S, REFRESH_S = 0.01, 0.5, 30.0
 FIRST_VERDICTS_S = 3.0
 SUSPENDED_S = 2.0
-METERED_POLL_S = 60.0
+FIRST_METERED_POLL_S, METERED_POLL_S = 0.5, 60.0
 
 
 class NetlinkBackend(Backend):
@@ -156,11 +156,11 @@ class NetlinkBackend(Backend):
             self._refresh()
 
     def _refresh(self) -> None:
-        known = set(self._links)
+        known, owners = set(self._links), self._router.topology.owners()
         self._pass_on_marks()
         self._router.refresh()
         self._traffic.follow(self._router.topology)
-        if self._links.keys() - known:
+        if self._links.keys() - known or self._router.topology.owners().keys() - owners.keys():
             self._pass_on_marks()
             self._reattached.set()
         self._links.tick(time.monotonic())
@@ -235,12 +235,15 @@ class NetlinkBackend(Backend):
                 self._refresh()
 
     async def _follow_metered(self) -> None:
+        wait_s = FIRST_METERED_POLL_S
         with closing(SystemBus()) as bus:
             while True:
                 for name, link in list(self._links.items()):
                     link.marks["system"] = await marked_metered(bus, name)
                 self._report()
-                await _wait(self._reattached, METERED_POLL_S)
+                # The system knows that a network is a phone's only some time after joining it.
+                is_new = await _wait(self._reattached, wait_s)
+                wait_s = FIRST_METERED_POLL_S if is_new else min(2 * wait_s, METERED_POLL_S)
 
     async def _keep_names(self) -> None:
         while self.steers:
@@ -274,11 +277,13 @@ class NetlinkBackend(Backend):
             task.cancel()
 
 
-async def _wait(event: asyncio.Event, at_most_s: float) -> None:
+async def _wait(event: asyncio.Event, at_most_s: float) -> bool:
     with suppress(TimeoutError):
         async with asyncio.timeout(at_most_s):
             await event.wait()
+    has_happened = event.is_set()
     event.clear()
+    return has_happened
 
 
 def _time_asleep_s() -> float:

@@ -4,11 +4,10 @@ import asyncio
 import time
 
 from radio_backends.netlink.evidence import FINE
-from radio_backends.netlink.link import LinkState
+from radio_backends.netlink.link import CAPACITY_FRESH_S, LinkState
 from radio_backends.netlink.links import Links
 from radio_backends.netlink.train import FRAME_BYTES, send_train
 
-FRESH_S = 600.0
 FADE = 0.05  # a capacity rises at once and falls slowly, so that a dip is not taken for the limit
 MOST_TRAINS = 4
 TRAIN_S, FEWEST_PACKETS, MOST_PACKETS = 0.15, 96, 400
@@ -35,7 +34,7 @@ class Capacities:
         unknown = [
             link
             for link in self._links.values()
-            if now_s - link.capacity_s > FRESH_S and link.verdict() == FINE
+            if now_s - link.capacity_s > CAPACITY_FRESH_S and link.verdict() == FINE
             if not (link.is_metered or link.is_barred or link.held)
         ]
         if unknown and not self._gauging:

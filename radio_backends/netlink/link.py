@@ -24,6 +24,7 @@ IDLE_BYTES_A_DAY = {True: 800_000, False: 200_000}
 # How much later than usual a probe may be. Radios pause to scan, and doze.
 WIRED_MARGIN_S, RADIO_MARGIN_S = 0.12, 0.2
 STALL_MARGIN_S = 0.035
+CAPACITY_FRESH_S = 600.0
 SWITCH_COST_S = 0.3  # the route moves at once, but programs reconnect and start slowly
 NO_CARRIER, NO_ROUTE = Verdict(Health.DOWN, "no carrier"), Verdict(Health.DOWN, "no default route")
 NOT_PROBED = Verdict(Health.DOWN, "not probed yet")
@@ -159,6 +160,8 @@ class LinkState:
         }
         for family, each in self.watches.items():
             details[f"ipv{family}"] = (each.verdict.problem or "up") if each.verdict else "not probed"
+        # A quiet device gauges nothing, so an old, low figure would keep it off this link for ever.
+        is_current = self.is_active or time.monotonic() - self.capacity_s <= CAPACITY_FRESH_S
         link = Link(
             name=self.name,
             network=self._network(),
@@ -169,7 +172,7 @@ class LinkState:
             switch_cost_s=0.0 if self.is_active else SWITCH_COST_S,
             interface=self.name,
             station=self._gateway_mac.hex(":") if self._gateway_mac else None,
-            capacity_mbps=self.capacity_mbps,
+            capacity_mbps=self.capacity_mbps if is_current else None,
             throughput_mbps=self.meter.throughput_mbps() if self.is_active else None,
             carried_bytes=counters.received_bytes + counters.sent_bytes if counters else None,
             details=details,

@@ -64,7 +64,9 @@ def choose_detours(
             is_served = tied_to in links and links[tied_to].verdict_for(server.version) == FINE
             if not is_served or (vpn and not is_private(server)):
                 detours[server] = outlet
-    for link in () if vpn else links.values():
+    # A tunnel that carries only some networks may carry the very host that a portal names.
+    is_tunnelling = vpn or any(not address.is_link_local for address in topology.tunnel_addresses)
+    for link in () if is_tunnelling else links.values():
         with suppress(ValueError):  # a portal with a name is reached by pinning its link
             portal = ip_address(urlsplit(link.verdict().portal or "").hostname or "")
             # A portal could name any host, so only a private one is believed.

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from radio_backends.netlink.interfaces import Address
 
-RETRY_S, REFRESH_S = 5.0, 3600.0
+RETRY_S, DOUBTED_S, REFRESH_S = 5.0, 15.0, 3600.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,10 +98,17 @@ class Targets:
         while self._named:
             await self.resolve()
             wait_s = min(2 * wait_s, REFRESH_S) if self.unresolved() else REFRESH_S
-            await asyncio.sleep(wait_s)
+            await asyncio.sleep(DOUBTED_S if any(map(self._is_doubted, self._named)) else wait_s)
+
+    def _is_doubted(self, target: Target) -> bool:
+        """A portal, or a router that is offline, may answer every name with its own address."""
+        is_unproven = target.url.endswith("204") and target not in self._empty
+        return is_unproven and not all(address.is_global for address in self._addresses[target].values())
 
     async def _resolve(self, target: Target) -> None:
         with suppress(OSError, UnicodeError):
             found = await asyncio.get_running_loop().getaddrinfo(target.host, None, type=socket.SOCK_STREAM)
             addresses = [ip_address(each[4][0]) for each in reversed(found)]
-            self._addresses[target] = {address.version: address for address in addresses}
+            is_public = any(address.is_global for address in addresses)
+            if is_public or not any(address.is_global for address in self._addresses[target].values()):
+                self._addresses[target] = {address.version: address for address in addresses}

@@ -14,6 +14,7 @@ OWN_PREFIX = "rat-"  # of the interfaces that the agent makes
 ANCHOR = f"{OWN_PREFIX}anchor"
 TUNNEL_KINDS = {"tun", "wireguard", "amneziawg", "ovpn", "ovpn-dco", "xfrm", "vti", "vti6", "ipip", "sit"} | {
     "gre", "gretap", "ip6gre", "ip6gretap", "ip6tnl", "vxlan", "geneve", "l2tpeth",
+    "dummy",  # a default route into one is a VPN's kill switch, or its guard against IPv6 leaks
 }  # fmt: skip
 TUNNEL_NAMES = ("tun", "tap", "wg", "vpn", "ipsec")
 ARPHRD_PPP = 512

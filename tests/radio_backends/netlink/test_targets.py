@@ -1,8 +1,11 @@
+import asyncio
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from radio_backends.netlink import targets as targets_module
 from radio_backends.netlink.settings import DEFAULT_TARGETS, ProbeSettings
 from radio_backends.netlink.targets import Page, Target, Targets
 
@@ -61,3 +64,25 @@ def test_any_page_in_place_of_a_known_empty_answer_is_a_portal():
 def test_a_portals_address_is_short_and_printable(junk):
     location = Page.parse(b"HTTP/1.1 302 Found\r\nLocation: x" + junk * 50).location
     assert location.isprintable() and len(location) <= 200
+
+
+async def test_a_resolver_that_gives_a_portals_address_is_not_believed_for_long(monkeypatch):
+    answers, held = asyncio.Queue(), []
+    targets = Targets(("http://a.test/generate_204",))
+
+    async def look_up(*_, **__):
+        return [(0, 0, 0, "", (await answers.get(), 0))]
+
+    monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", look_up)
+    monkeypatch.setattr(targets_module, "DOUBTED_S", 0)
+    for address in ("192.168.1.1", "11.22.33.44"):
+        answers.put_nowait(address)
+    resolving = asyncio.create_task(targets.keep_resolved())
+    async with asyncio.timeout(20):
+        while held != ["11.22.33.44"]:
+            await asyncio.sleep(0.01)
+            held = [str(endpoint.address) for endpoint in targets.endpoints(4)]
+    resolving.cancel()
+    answers.put_nowait("192.168.1.1")
+    await targets.resolve()
+    assert [str(endpoint.address) for endpoint in targets.endpoints(4)] == held

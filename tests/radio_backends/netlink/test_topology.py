@@ -1,12 +1,15 @@
 """Layouts that a test kernel may be unable to make, such as PPP and WireGuard."""
 
 from ipaddress import ip_address, ip_interface, ip_network
+from types import SimpleNamespace
 
 import pytest
 
-from radio_backends.contract import Rat
+from radio_backends.contract import Health, Rat
+from radio_backends.netlink.evidence import Verdict
 from radio_backends.netlink.hardware import identify
 from radio_backends.netlink.interfaces import Interface, OwnAddress
+from radio_backends.netlink.outlets import choose_detours
 from radio_backends.netlink.plan import Plan, Wishes, make_plan
 from radio_backends.netlink.routes import MAIN, Hop, Route
 from radio_backends.netlink.topology import ARPHRD_PPP, Tables, Topology, survey
@@ -35,6 +38,21 @@ def test_a_tunnel_is_no_uplink_and_no_rule_leads_around_it(tunnel):
     assert topology.uplinks.keys() == {"eth0"}
     assert topology.endpoints == {ip_address("203.0.113.1"): "eth0"}
     assert make_plan(topology, Wishes({4: None}), anchor=9).rules == []
+
+
+def test_no_rule_leads_around_a_kill_switch_on_a_dummy_interface():
+    topology = layout(Interface(3, "killswitch0", "dummy"), route("0.0.0.0/0", Hop(3), 98))
+    assert topology.uplinks.keys() == {"eth0"}
+    assert make_plan(topology, Wishes({4: "eth0"}), anchor=9).rules == []
+
+
+def test_a_portal_cannot_claim_a_host_that_may_lie_behind_a_split_tunnel():
+    portal = Verdict(Health.DOWN, "captive portal", "http://10.77.0.5/login")
+    links = {"eth0": SimpleNamespace(name="eth0", is_active=False, verdict=lambda: portal)}
+    assert choose_detours(layout(Interface(3, "eth1")), links, {}, vpn=False) == {
+        ip_address("10.77.0.5"): "eth0"
+    }
+    assert choose_detours(layout(Interface(3, "office", "wireguard")), links, {}, vpn=False) == {}
 
 
 def test_the_config_can_declare_a_tunnel_an_uplink():
