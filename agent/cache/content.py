@@ -11,6 +11,8 @@ from agent.cache.store import Store
 
 
 class Content(ABC):
+    is_for_member = False
+
     @abstractmethod
     async def head(self) -> Head: ...
 

@@ -47,6 +47,10 @@ class Download:
         return not self.head.unshared and not self.head.offset
 
     @property
+    def is_wanted_here(self) -> bool:
+        return not all(reader.is_for_member for reader in self.readers)
+
+    @property
     def is_doubtful(self) -> bool:
         """Some of its bytes did not come straight from the origin."""
         return any(source != "origin" for _, source in self._spans)

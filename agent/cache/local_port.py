@@ -43,7 +43,7 @@ class LocalPort:
             raise FetchError("this port serves programs on this device, not web pages", 403)
         if request.method == "CONNECT" or _DOT_SEGMENT.search(request.path):
             raise FetchError("this is no open proxy, and opens no tunnels", 403)
-        tool = "" if as_proxy else request.path.split("/")[1]
+        tool = "" if as_proxy else request.rel_url.raw_path.split("/")[1]
         if tool == "huggingface" and upstreams.huggingface:
             return await self._hugging_face.answer(request, upstreams.huggingface)
         if request.method not in ("GET", "HEAD"):

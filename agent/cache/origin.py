@@ -1,6 +1,7 @@
 """Requests to origins."""
 
 import asyncio
+import errno
 import os
 import time
 import zlib
@@ -20,6 +21,7 @@ Response = aiohttp.ClientResponse
 
 _MAX_REDIRECTS = 10
 _SILENT_FOR_S = 30.0
+_CUT_OFF = (errno.ECONNRESET, errno.ECONNABORTED, errno.ETIMEDOUT)
 _GZIP_MARK = b"\x1f\x8b"
 _PASSED_WITH_ERRORS = ("WWW-Authenticate", "Retry-After", "X-Error-Code", "X-Error-Message", "X-Repo-Commit")
 
@@ -153,10 +155,23 @@ async def arriving(response: Response, patience_s: float) -> AsyncIterator[bytes
 
 
 async def _raw(response: Response, patience_s: float) -> AsyncIterator[bytes]:
+    closing = _closing_that_ends(response)
     while not response.content.at_eof():
         async with asyncio.timeout(patience_s):
             chunk = await response.content.readany()
         yield chunk
+    error = closing.exception() if closing and closing.done() else None
+    if error and getattr(error.__cause__, "errno", None) in _CUT_OFF:
+        raise error
+
+
+def _closing_that_ends(response: Response) -> asyncio.Future[None] | None:
+    """A body with no length ends with its connection, and aiohttp takes even a reset for that end."""
+    is_framed = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+    protocol = response.connection.protocol if response.connection and not is_framed else None
+    if closing := None if protocol is None else protocol.closed:
+        closing.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may ask
+    return closing
 
 
 async def _inflated(chunks: AsyncIterator[bytes], file_name: str) -> AsyncIterator[bytes]:

@@ -74,6 +74,7 @@ class Sharing:
             return web.Response(status=503)
         if not (content := self._fetcher.at_hand(wanted.key, wanted.offset)):
             return web.Response(status=404)
+        content.is_for_member = True
         self._sending += 1
         try:
             with closing(content):

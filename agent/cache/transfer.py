@@ -11,7 +11,7 @@ from agent.cache.frames import receive_frames
 from agent.cache.messages import ITEM, Answer, Head, Question
 from agent.cache.origin import Origins, Response, arriving, version_key
 from agent.cache.poll import Poll, choose_leader
-from agent.cache.resource import Alias, FetchError, Spoilt, Superseded, Unreachable
+from agent.cache.resource import Alias, FetchError, Lost, Spoilt, Superseded, Unreachable
 from agent.group.background import Background
 from agent.group.channel import MemberError
 from agent.group.service import Group
@@ -186,6 +186,8 @@ class Transfer:
                 if data:
                     await download.append(data, "origin")
                     self._pauses_s = iter(_PAUSES_S if resumable else ())
+                if self._group and self._group.pays and not download.is_wanted_here:
+                    raise Lost("only neighbours still want it, and the uplink is metered")
                 if not response.content.at_eof() and self._should_yield():
                     return False
         except Unreachable:

@@ -14,10 +14,15 @@ def directives(header: str) -> dict[str, str]:
     return dict(re.findall(r'([a-z-]+)(?:="?([^",]*))?', header.lower()))
 
 
+def _all_lines(headers: Headers, name: str) -> str:
+    """A header that is a list may come in several lines, of which `get` gives only the first."""
+    return ",".join(value for key, value in headers.items() if key.lower() == name)
+
+
 def why_private(headers: Headers) -> str | None:
-    if directives(headers.get("Cache-Control", "")).keys() & {"private", "no-store"}:
+    if directives(_all_lines(headers, "cache-control")).keys() & {"private", "no-store"}:
         return "the origin forbids it (Cache-Control)"
-    return "the origin forbids it (Vary)" if "*" in headers.get("Vary", "") else None
+    return "the origin forbids it (Vary)" if "*" in _all_lines(headers, "vary") else None
 
 
 def why_unversioned(headers: Headers, now_s: float) -> str | None:
@@ -57,7 +62,7 @@ def _seconds(date: str | None) -> float | None:
 
 def fresh_s(headers: Headers) -> float:
     """How much longer the origin lets this answer be used without asking again."""
-    told = directives(headers.get("Cache-Control", ""))
+    told = directives(_all_lines(headers, "cache-control"))
     lifetime, age = told.get("max-age", ""), headers.get("Age", "0")
     if "no-cache" in told or not re.fullmatch(r"[0-9]{1,10} [0-9]{1,10}", f"{lifetime} {age}"):
         return 0

@@ -128,7 +128,8 @@ class Channel:
             async with session.request(
                 method, url, headers=headers, allow_redirects=False, **options
             ) as response:
-                if response.connection and response.connection.protocol:
+                # A protocol is a queue, and false while it is empty.
+                if response.connection and response.connection.protocol is not None:
                     self._outgoing.add(response.connection.protocol)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:

@@ -46,6 +46,8 @@ class Group(Service):
         self.id = self.channel.id
         #: Set once members that were there before this one have had time to answer.
         self.settled = asyncio.Event()
+        #: Whether this device's own downloads cost money now.
+        self.pays = False
         self._settings, self._device = settings, device
         self._marked_metered = {
             name: link.metered for name, link in links.items() if link.metered is not None
@@ -94,7 +96,10 @@ class Group(Service):
             raise MemberError(f"{to.host} did not answer") from None
 
     def observe(self, sample: Sample, now_s: float) -> None:
-        sampled = {link.interface: link.metered for link in sample.links if link.interface}
+        self.pays = sample.metered
+        # A radio has a link for each access point in reach. The one that it has joined has the last word.
+        links = sorted(sample.links, key=lambda link: "gateway" in link.details)
+        sampled = {link.interface: link.metered for link in links if link.interface}
         # A link that drops out of the sample may keep its address, and is no less metered for that.
         metered = {name: True for name, was in (self._metered or {}).items() if was} | sampled
         if metered != self._metered:

@@ -46,6 +46,14 @@ def test_it_reaches_only_its_upstreams(a, origin):
         assert other.requests == origin.requests == []
 
 
+def test_an_encoded_slash_does_not_turn_the_hubs_name_into_a_user_name(device, origin):
+    a = device(alone=True, upstreams={"huggingface": origin.url})
+    with closing(Origin()) as other:
+        file = other.add("/f", b"content")
+        assert a.http(f"/huggingface%2F@{file.url.removeprefix('http://')}").status == 404
+        assert other.requests == []
+
+
 @pytest.mark.parametrize(
     "header",
     [

@@ -13,7 +13,9 @@ from agent.cache import blocks, download, frames, poll, transfer
 from agent.cache.messages import ASK, ITEM, OFFER, Answer
 from agent.cache.poll import choose_leader
 from agent.group.channel import MemberError
+from radio_backends.contract import Sample
 from tests.cache.support import noise
+from tests.radio_backends.still import link
 from tests.support import eventually
 
 BODY = noise(3_000_000)
@@ -214,3 +216,22 @@ def test_a_circle_of_followers_is_broken(device, origin, later, monkeypatch):
     monkeypatch.setattr(poll.Poll, "wait", wait_for_each_other)
     results = [later(one.get, file.url, file.digest) for one in devices]
     assert all(result.result(timeout=60).content == BODY for result in results)
+
+
+def test_a_metered_uplink_does_not_go_on_fetching_for_a_neighbour_alone(device, origin, later):
+    paying, other = device(), device()
+    file, following = origin.add("/f", BODY, pause_at=500_000), threading.Event()
+
+    async def pay():
+        paying.group.observe(Sample((link("wwan0", metered=True),), "wwan0"), 0)
+
+    paying.on_loop(pay()).result()
+    with paying.connect() as connection:
+        connection.request("GET", file.url)
+        with connection.getresponse():
+            result = later(other.get, file.url, None, lambda *_: following.set())
+            assert following.wait(60)
+    eventually(lambda: not paying.cache._ledger.deliveries)
+    file.go.set()
+    assert result.result().content == BODY
+    assert result.result().origin_bytes > len(BODY) / 2

@@ -2,6 +2,9 @@
 
 import gzip
 import http.client
+import socket
+import struct
+import threading
 import time
 from email.utils import formatdate
 
@@ -188,3 +191,28 @@ def test_ranges(device, origin, held, asked, part):
     assert response.headers["Content-Range"] == f"bytes {start}-{stop - 1}/{len(BODY)}"
     assert a.http(file.url, Range="bytes=1500000-").status == 416
     assert a.http(file.url, Range=f"bytes={asked}", If_Range='"another"').content == BODY
+
+
+@pytest.mark.parametrize(
+    "lines", [{"Cache-Control": "max-age=60", "cache-control": "private"}, {"Vary": "Accept", "vary": "*"}]
+)
+def test_a_ban_on_sharing_counts_on_any_line_of_its_header(device, origin, lines):
+    a, file = device(alone=True), origin.add("/f", b"content", headers=lines)
+    assert "forbids" in (a.get(file.url).unshared or "")
+    assert a.disk_bytes() == 0
+
+
+def test_a_reset_is_not_the_end_of_a_body_that_has_no_length(device, later):
+    a, arriving = device(alone=True), threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        result = later(
+            a.get, f"http://127.0.0.1:{server.getsockname()[1]}/f", None, lambda *_: arriving.set()
+        )
+        with server.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(b"HTTP/1.0 200 OK\r\n\r\nthe first half")
+            assert arriving.wait(60)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    with pytest.raises(UserError, match="broke off"):
+        result.result()
+    assert not (a.folder / "out").exists()

@@ -5,14 +5,17 @@ from pathlib import Path
 
 import aiohttp
 import pytest
+from aiohttp import web
 
 from agent.cache.settings import CacheSettings
 from agent.errors import UserError
+from agent.group import service
 from agent.group.channel import MemberError
 from agent.group.file import GroupFile, create_group_file
 from agent.group.members import FORGET_AFTER_S, MAX_LEADS, MAX_MEMBERS, Address, Members
 from agent.group.service import Group
 from radio_backends.contract import Sample
+from tests.radio_backends.still import link
 from tests.support import AGENT, run
 
 
@@ -130,3 +133,28 @@ def test_a_restarted_member_replaces_its_former_self():
 def test_format_1_still_opens():
     sample = GroupFile(Path(__file__).parents[1] / "formats" / "group-1.pem")
     assert sample.tag("a") == "e368dbd7cba5228d"
+
+
+@pytest.mark.parametrize("on_hotspot", [True, False])
+def test_a_radio_is_metered_by_the_network_that_it_has_joined(group_file, monkeypatch, on_hotspot):
+    monkeypatch.setattr(service, "shareable_addresses", lambda _, metered: metered)
+    joined = link("wlan0/1", interface="wlan0", metered=on_hotspot, details={"gateway": "10.0.0.1"})
+    in_reach = link("wlan0/2", interface="wlan0", metered=not on_hotspot)
+    for links in ((joined, in_reach), (in_reach, joined)):
+        group = Group(GroupFile(group_file), CacheSettings(), "a", {})
+        group.observe(Sample(links, None), 0)
+        assert group._shareable() == {"wlan0": on_hotspot}
+
+
+async def test_a_transfer_from_a_member_is_cut_when_its_address_may_no_longer_be_used(group_file):
+    async def endless(_, request):
+        await web.StreamResponse().prepare(request)
+        await asyncio.Future()
+
+    async with member(group_file, "a") as a, member(group_file, "b", a) as b:
+        a.channel.route("/endless", endless)
+        await until(lambda: b.members.get(a.id))
+        async with b.channel.request(b.members.get(a.id).address, "GET", "/endless") as response:
+            transport = response.connection.transport
+            await b.channel.use(set())
+            assert transport.is_closing()
