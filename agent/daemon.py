@@ -3,18 +3,22 @@
 import asyncio
 import logging
 import signal
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from agent.config import Config
 from agent.console import USER_ERRORS
 from agent.control_server import control_socket, sole_daemon
-from agent.device import Device, new_selector
+from agent.device import STARTING_S, Device, new_selector
 from agent.running import first_to_end
 from agent.state import learned_file, restore_learned
 from agent.storage import is_disk_fault
 
 log = logging.getLogger(__name__)
+
+# A later fault is not the new config's, and must not revive what the user has turned off.
+TRIAL_S = 2 * STARTING_S
 
 
 class Daemon:
@@ -28,10 +32,11 @@ class Daemon:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reload.set)
         config, fallback = self._read_config(), None
         while True:
+            started_s = time.monotonic()
             try:
                 config, fallback = await self._serve(config), config
             except USER_ERRORS as error:
-                if fallback is None:
+                if fallback is None or time.monotonic() - started_s > TRIAL_S:
                     raise
                 log.error("back to the old config: %s", error)
                 config, fallback = fallback, None

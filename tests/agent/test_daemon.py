@@ -5,7 +5,9 @@ import stat
 
 import pytest
 
+from agent import daemon
 from agent.control import socket_address
+from agent.errors import UserError
 from tests.support import AGENT, CONTROLLER, eventually, free_port, run
 
 
@@ -85,3 +87,19 @@ def test_a_reload_takes_a_good_config_and_keeps_the_old_over_a_bad_one(agent, po
     reload(good + '[selection]\npolicy = "max-sinr"\n', "policy max-sinr")
     assert device.ticks_on()["policy"] == "max-sinr"
     assert (device.state_dir / "learned-simulated-learner.npz").exists()
+
+
+async def test_a_fault_long_after_a_reload_does_not_bring_the_old_config_back(monkeypatch):
+    served = []
+
+    async def serve(_, config):
+        served.append(config)
+        if len(served) > 1:
+            raise UserError("a late fault")
+        return "new"
+
+    monkeypatch.setattr(daemon, "TRIAL_S", -1)
+    monkeypatch.setattr(daemon.Daemon, "_serve", serve)
+    with pytest.raises(UserError, match="late"):
+        await daemon.Daemon(lambda: "old").run()
+    assert served == ["old", "new"]
