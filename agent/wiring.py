@@ -34,7 +34,7 @@ def build(config: Config, status: Status) -> Parts:
     if config.mqtt.host or config.backend == "simulated":
         from agent.mqtt.broker import Broker
 
-        broker = Broker(config.mqtt, config.name)
+        broker = Broker(config.mqtt, config.name, costs_data=config.backend == "netlink")
     parts = _simulated(config, broker) if broker and config.backend == "simulated" else _real(config)
     if broker:
         _add_mqtt(parts, config, broker, status)

@@ -1,6 +1,5 @@
 """HTTP over mutual TLS between members, confined to the addresses that may be used."""
 
-import asyncio
 import errno
 import re
 import secrets
@@ -17,6 +16,7 @@ from aiohttp.client_proto import ResponseHandler
 
 from agent.group.file import GroupFile
 from agent.group.interfaces import source_address
+from agent.group.listener import Listener
 from agent.group.members import MAX_MEMBERS, Address, Member, Members
 
 MAX_MESSAGE_BYTES = 128_000
@@ -38,7 +38,7 @@ class Channel:
         self.hosts: set[str] = set()
         self._file, self._members = file, members
         self._handlers: dict[str, Handler] = {}
-        self._listeners: dict[str, asyncio.Server] = {}
+        self._listeners: dict[str, Listener] = {}
         self._outgoing: WeakSet[ResponseHandler] = WeakSet()
         self._session: aiohttp.ClientSession | None = None
 
@@ -81,9 +81,7 @@ class Channel:
                 transport.abort()
         for host in sorted(hosts - self.hosts):
             with suppress(OSError):  # the address has gone again; the next look at the interfaces retries
-                self._listeners[host] = await asyncio.get_running_loop().create_server(
-                    self._server, sock=self._bind(host), ssl=self._file.server_tls, ssl_handshake_timeout=10
-                )
+                self._listeners[host] = Listener(self._bind(host), self._server, self._file.server_tls)
                 self.hosts.add(host)
 
     def _bind(self, host: str) -> socket.socket:

@@ -9,6 +9,7 @@ from typing import Any
 
 from aiohttp import web
 
+from agent.group.background import at_most
 from agent.group.members import Member
 from agent.group.service import Group
 from agent.lending import tunnel
@@ -136,6 +137,5 @@ class Lender(Service):
             self._wake.set()
 
     async def _opened(self) -> bool:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._open.wait(), SETUP_PATIENCE_S)
+        await at_most(SETUP_PATIENCE_S, self._open.wait())
         return self._open.is_set()

@@ -6,6 +6,7 @@ import random
 import secrets
 import socket
 import ssl
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -16,6 +17,7 @@ from agent.errors import UserError
 from agent.mqtt.settings import MqttSettings
 from agent.running import honour_cancellation
 from agent.service import Service
+from radio_backends.contract import Sample
 
 log = logging.getLogger(__name__)
 # The client would warn once per message of a flood; we report the connection's state ourselves.
@@ -23,6 +25,8 @@ _client_log = logging.Logger("mqtt", logging.CRITICAL)
 
 MAX_QUEUED_MESSAGES = 20_000
 FIRST_RETRY_S, LAST_RETRY_S = 0.2, 10.0
+# A refused TLS connection costs some kilobytes, which add up on a metered link.
+METERED_RETRY_S = 600.0
 
 Handler = Callable[[str, bytes], None]
 Request = Callable[[aiomqtt.Client], Awaitable[object]]
@@ -31,7 +35,7 @@ Request = Callable[[aiomqtt.Client], Awaitable[object]]
 class Broker(Service):
     name = "broker"
 
-    def __init__(self, settings: MqttSettings, client_name: str) -> None:
+    def __init__(self, settings: MqttSettings, client_name: str, *, costs_data: bool = False) -> None:
         self._tls = _tls_context(settings)
         self._host = settings.host or "127.0.0.1"
         self._port = settings.port or (8883 if self._tls else 1883)
@@ -40,7 +44,7 @@ class Broker(Service):
         self._handlers: dict[str, Handler] = {}
         self._requests: asyncio.Queue[Request] | None = None
         self._problem: str | None = None
-        self._retry_s = FIRST_RETRY_S
+        self._costs_data, self._metered = costs_data, False
 
     @property
     def connected(self) -> bool:
@@ -62,11 +66,16 @@ class Broker(Service):
         del self._handlers[topic_filter]
         self._request(lambda client: client.unsubscribe(topic_filter))
 
+    def observe(self, sample: Sample, now_s: float) -> None:
+        self._metered = self._costs_data and sample.metered
+
     def status(self) -> Mapping[str, Any]:
         return {"connected": self.connected, "problem": self._problem}
 
     async def run(self) -> None:
+        retry_s = FIRST_RETRY_S
         while True:
+            tried_s = time.monotonic()
             try:
                 await self._converse()
             except* aiomqtt.MqttError as errors:
@@ -78,8 +87,11 @@ class Broker(Service):
             finally:
                 self._requests = None
             honour_cancellation()
-            await asyncio.sleep(self._retry_s * random.uniform(0.5, 1))
-            self._retry_s = min(self._retry_s * 1.5, LAST_RETRY_S)
+            lasted = time.monotonic() - tried_s > LAST_RETRY_S
+            retry_s = FIRST_RETRY_S if lasted else min(retry_s * 1.5, LAST_RETRY_S)
+            await asyncio.sleep(retry_s * random.uniform(0.5, 1))
+            while self._metered and time.monotonic() - tried_s < METERED_RETRY_S:
+                await asyncio.sleep(FIRST_RETRY_S)
 
     async def _converse(self) -> None:
         deliver = self._deliver
@@ -106,7 +118,7 @@ class Broker(Service):
             honour_cancellation()
             if self._problem:
                 log.info("connected to the broker at %s", self.address)
-            self._problem, self._retry_s = None, FIRST_RETRY_S
+            self._problem = None
             self._requests = asyncio.Queue(MAX_QUEUED_MESSAGES)
             for topic_filter, handler in self._handlers.items():
                 self.subscribe(topic_filter, handler)

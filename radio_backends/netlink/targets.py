@@ -91,7 +91,8 @@ class Targets:
 
     async def resolve(self, patience_s: float | None = None) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*map(self._resolve, self._named)), patience_s)
+            async with asyncio.timeout(patience_s):
+                await asyncio.gather(*map(self._resolve, self._named))
 
     async def keep_resolved(self) -> None:
         wait_s = RETRY_S

@@ -98,7 +98,8 @@ class Radio:
             self._scan_ended.clear()
             with suppress(OSError):  # wpa_supplicant would wait for the end of a full scan
                 await asyncio.to_thread(self._kernel.abort_scan, self.index)
-                await asyncio.wait_for(self._scan_ended.wait(), SCAN_PATIENCE_S)
+                async with asyncio.timeout(SCAN_PATIENCE_S):
+                    await self._scan_ended.wait()
             if time.monotonic() - rival.heard.at_s > JUST_HEARD_S:
                 await self._scan((point.mhz,))
         if not (heard := self.around.heard.get(point.bssid)):
@@ -179,5 +180,6 @@ class Radio:
         else:
             self._scanning, self.scans = (channels_mhz, time.monotonic()), self.scans + 1
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._scan_ended.wait(), SCAN_PATIENCE_S)
+            async with asyncio.timeout(SCAN_PATIENCE_S):
+                await self._scan_ended.wait()
         await self.read()
