@@ -2,8 +2,10 @@
 
 import importlib
 import json
+import math
 import pkgutil
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,6 +27,21 @@ config_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
 broker_option = click.option("--broker", metavar="HOST[:PORT]", help="The MQTT broker to use.")
+
+
+class FiniteRange(click.FloatRange):
+    """NaN passes every bound of click's own range."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number: float = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+def listed(entries: Iterable[str]) -> list[str]:
+    """The names of an option that may be repeated or hold commas, each once."""
+    return list(dict.fromkeys(name.strip() for entry in entries for name in entry.split(",")))
 
 
 def print_json(value: object) -> None:

@@ -43,4 +43,4 @@ def policy_rows(scores: Scores) -> list[list[str]]:
 
 
 def policy_table(scores: Scores) -> str:
-    return columns(policy_rows(scores))
+    return columns(policy_rows(scores), figures=True)

@@ -74,11 +74,9 @@ def _headline(status: Document) -> str:
 
 
 def _facts(status: Document) -> Iterator[tuple[str, str]]:
-    loop = status["loop"]
-    yield (
-        "running",
-        f"{duration(status['uptime_s'])}, {loop['ticks']:,} ticks, {status['switch_count']:,} switches",
-    )
+    loop, count = status["loop"], status["switch_count"]
+    switches = f"{count:,} switch{'es' * (count != 1)}"
+    yield "running", f"{duration(status['uptime_s'])}, {loop['ticks']:,} ticks, {switches}"
     yield "policy", f"{status['policy']}: {loop['states']} states, {loop['q_updates']:,} Q updates"
     for name, facts in {"radio": status["radio"], **status["services"]}.items():
         if name not in _QUIET_SERVICES and (text := _pairs(facts)):

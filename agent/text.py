@@ -26,7 +26,12 @@ def figure(value: float | None, unit: str = "") -> str:
     return f"{value:.{0 if abs(value) >= 100 else 1}f} {unit}".rstrip()
 
 
-def columns(rows: Iterable[Sequence[object]]) -> str:
+def columns(rows: Iterable[Sequence[object]], *, figures: bool = False) -> str:
+    """With `figures`, all but the first column are set to the right."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    justify = str.rjust if figures else str.ljust
+    return "\n".join(
+        "  ".join([first.ljust(widths[0]), *map(justify, rest, widths[1:])]).rstrip()
+        for first, *rest in cells
+    )

@@ -2,14 +2,14 @@ from pathlib import Path
 
 import click
 
-from agent.console import config_option, json_option
+from agent.console import FiniteRange, config_option, json_option
 
 
 @click.command("demo")
 @click.option("--devices", type=click.IntRange(1, 100), default=6, show_default=True, help="Agents to run.")
 @click.option(
     "--seconds",
-    type=click.FloatRange(0, min_open=True),
+    type=FiniteRange(0, min_open=True),
     default=30,
     show_default=True,
     help="How long to run, in real time.",
@@ -18,7 +18,7 @@ from agent.console import config_option, json_option
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True, help="Fixes the world.")
 @click.option(
     "--speed",
-    type=click.FloatRange(0.2, 10_000),
+    type=FiniteRange(0.2, 10_000),
     default=10,
     show_default=True,
     help="Simulated seconds per second.",
@@ -39,7 +39,8 @@ def command(
     Starts a broker, the controller and the agents on loopback, and leaves the real network alone. It ends by
     comparing the learner with the usual rules on the same world; Ctrl-C does that early.
     """
-    click.echo(f"Starting a broker, a simulated network and {devices} agents on loopback…", err=True)
+    agents = f"{devices} agents" if devices > 1 else "an agent"
+    click.echo(f"Starting a broker, a simulated network and {agents} on loopback…", err=True)
 
     from agent.demo.controller import start_controller
 

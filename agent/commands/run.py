@@ -27,7 +27,8 @@ def command(
     """Run the daemon.
 
     Options take precedence over the config. SIGHUP reloads the config. With --backend simulated, the device
-    joins the world of 'rat-controller serve' and leaves the real network alone.
+    joins the world of 'rat-controller serve' and leaves the real network alone. Each further agent on this
+    machine needs its own --state-dir.
     """
     from agent.config import load_config
     from agent.daemon import Daemon

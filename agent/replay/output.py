@@ -9,20 +9,13 @@ from agent.formats.cells import text_cell
 from agent.replay.clairvoyant import CLAIRVOYANT
 from agent.replay.session import Results
 from agent.report_page import check_writable
-from agent.text import columns
+from agent.scores import policy_table
 from radio_backends.replay import SWITCH_COST_S
 
 RULES = (
     f"A switch forfeits {SWITCH_COST_S} s. Starved is below 1 Mbit/s. "
     f"{CLAIRVOYANT} knows the future, so it is a bound."
 )
-_FIGURES = {
-    "mbps": ("Mbit/s", ".1f"),
-    "p5_mbps": ("5th percentile", ".1f"),
-    "starved_s_per_h": ("starved s/h", ".0f"),
-    "switches_per_min": ("switches/min", ".2f"),
-}
-_SHOWN_IF_ANY = {"metered_share": ("metered", ".0%"), "unknown_share": ("not scored", ".0%")}
 
 
 def check_outputs(outputs: Iterable[Path | None], traces: Collection[Path]) -> None:
@@ -39,29 +32,8 @@ def as_json(results: Results) -> dict[str, object]:
     return {"policies": results.scores(), "traces": len(results.recordings), "seconds": results.seconds}
 
 
-def as_rows(results: Results) -> list[list[str]]:
-    """The header, then a row per policy."""
-    scores = results.scores()
-    shown = _FIGURES | {
-        key: how for key, how in _SHOWN_IF_ANY.items() if any(s[key] for s in scores.values())
-    }
-    return [
-        ["policy", *(title for title, _ in shown.values())],
-        *(
-            [
-                policy,
-                *(
-                    "-" if score[key] is None else format(score[key], form)
-                    for key, (_, form) in shown.items()
-                ),
-            ]
-            for policy, score in scores.items()
-        ),
-    ]
-
-
 def as_text(results: Results) -> str:
-    return f"{summary(results)}\n\n{columns(as_rows(results))}\n\n{RULES}"
+    return f"{summary(results)}\n\n{policy_table(results.scores())}\n\n{RULES}"
 
 
 def summary(results: Results) -> str:

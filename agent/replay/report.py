@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.colors import ListedColormap
 
-from agent.replay.output import RULES, as_rows, summary, warnings
+from agent.replay.output import RULES, summary, warnings
 from agent.replay.session import Results
 from agent.report_page import Page, colour, new_figure, plain
+from agent.scores import policy_rows
 from agent.selection.observation import Floats, Ints
 from radio_backends.replay import Recording
 
@@ -20,7 +21,7 @@ MAX_DRAWN_TRACES, MAX_DRAWN_POINTS, MAX_LEGEND_LINKS = 24, 1800, 16
 
 def write_report(path: Path, results: Results) -> None:
     page = Page("Link selection on recorded traces", f"{summary(results)} {RULES}")
-    header, *rows = as_rows(results)
+    header, *rows = policy_rows(results.scores())
     page.table(header, rows)
     for warning in warnings(results):
         page.text(f"Note: {warning}.")

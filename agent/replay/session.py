@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent.config import Config
+from agent.console import listed
 from agent.errors import UserError
 from agent.replay.clairvoyant import CLAIRVOYANT
 from agent.replay.play import Played, play
@@ -46,8 +47,7 @@ def read_all(paths: Sequence[Path], config: Config, metered: Sequence[str] = ())
 
 def choose_policies(asked: Sequence[str], config: Config, traces: int, *, for_decisions: bool) -> list[str]:
     own = config.selection.policy
-    asked = [name.strip() for names in asked for name in names.split(",")]
-    names = list(dict.fromkeys(asked or ([own] if for_decisions else [own, *POLICIES, CLAIRVOYANT])))
+    names = listed(asked) or ([own] if for_decisions else list(dict.fromkeys([own, *POLICIES, CLAIRVOYANT])))
     if for_decisions and (traces > 1 or len(names) > 1):
         raise UserError("--decisions is for one trace and one policy; name a single file and --policy")
     for name in names:

@@ -54,7 +54,8 @@ class Report:
         else:
             outcome = f"It is in {printable(self.written)}."
         return (
-            f"Learned from {self.examples:,} examples; judged on {self.judged_on}.\n\n{columns(rows)}\n\n"
+            f"Learned from {self.examples:,} examples; judged on {self.judged_on}.\n\n"
+            f"{columns(rows, figures=True)}\n\n"
             "Lower deviance is better. Caught: demand for the items ranked highest, against foresight's.\n"
             f"The new model {verdict}. {outcome}"
         )

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from agent.console import broker_option
+from agent.console import FiniteRange, broker_option
 
 
 @click.command("beacon")
@@ -25,13 +25,13 @@ from agent.console import broker_option
 )
 @click.option(
     "--backhaul-mbps",
-    type=click.FloatRange(0, 1e6, min_open=True),
+    type=FiniteRange(0, 1e6, min_open=True),
     help="The rate of the line behind it. Without this, backhaul use is left out.",
 )
 @click.option(
     "--interval",
     "interval_s",
-    type=click.FloatRange(0.1, 60),
+    type=FiniteRange(0.1, 60),
     default=1,
     show_default=True,
     help="Seconds between messages.",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from agent.console import json_option, print_json
+from agent.console import json_option, listed, print_json
 
 POLICIES = ("placement", "lru", "lfu", "lru-local", "belady", "counts")
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -31,10 +31,14 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option(
     "--policy",
     "policies",
-    type=click.Choice(POLICIES),
+    metavar="NAME",
+    callback=lambda context, option, entries: tuple(
+        click.Choice(POLICIES).convert(name, option, context) for name in listed(entries)
+    ),
     multiple=True,
     default=POLICIES[:-1],
-    help="Repeat for several. Default: all but 'counts', which is placement without its model.",
+    help="placement, lru, lfu, lru-local, belady, or counts (placement without its model). "
+    "Repeat it, or use commas, for several. Default: the first five.",
 )
 @click.option("--model", "model_file", type=_FILE, help="An ONNX demand model in place of the shipped one.")
 @json_option
@@ -60,7 +64,6 @@ def command(
     model = DemandModel(model_file) if model_file else None
     requests, clients = read_named_requests(requests_file)
     contacts = read_contacts(contacts_file, clients) if contacts_file else None
-    policies = tuple(dict.fromkeys(policies))
     jobs = [(policy, requests, devices, cache_bytes, contacts, model) for policy in policies]
     # One policy takes nearly all the time, so more processes would gain nothing.
     results = sweep(functools.partial(simulate, linger_s=linger_s), jobs, title="Replaying", workers=1)

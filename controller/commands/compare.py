@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from agent.console import json_option, print_json, printable
+from agent.console import json_option, listed, print_json, printable
 from agent.selection.profiles import PROFILES
 from controller.options import report_option, seeds_option, sweep_options
 
@@ -65,7 +65,7 @@ def command(
     world = load_scenario(scenario, devices=devices, duration_s=seconds)
     check_writable(csv_file, inputs=[scenario])
     check_writable(report, inputs=[scenario, csv_file])
-    names = [name.strip() for entry in policies for name in entry.split(",")] or [*POLICIES, CENTRAL]
+    names = listed(policies) or [*POLICIES, CENTRAL]
     comparison = compare(
         scenario, world, names, seeds, profile=profile, record=bool(report), workers=workers, dask=dask
     )

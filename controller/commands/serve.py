@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from agent.console import broker_option, json_option, print_json
+from agent.console import FiniteRange, broker_option, json_option, print_json
 from controller.dashboard.options import listen_option
 
 
@@ -28,7 +28,7 @@ from controller.dashboard.options import listen_option
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True, help="Fixes the world.")
 @click.option(
     "--speed",
-    type=click.FloatRange(0.2, 10_000),
+    type=FiniteRange(0.2, 10_000),
     default=1,
     show_default=True,
     help="Simulated seconds per second.",
@@ -45,7 +45,7 @@ from controller.dashboard.options import listen_option
 @click.option(
     "--wait-for", type=click.IntRange(0), default=0, metavar="N", help="Start once N agents have joined."
 )
-@click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Stop after this much real time.")
+@click.option("--seconds", type=FiniteRange(0, min_open=True), help="Stop after this much real time.")
 @click.option("--steps", type=click.IntRange(1), help="Stop after this many simulated seconds.")
 @click.option("--attached", is_flag=True, hidden=True)
 @json_option

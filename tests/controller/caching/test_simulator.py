@@ -179,6 +179,7 @@ def test_the_command_reports_every_policy():
     policies = json.loads(run(*command, "--json").stdout)["policies"]
     assert list(policies) == ["placement", "lru", "lfu", "lru-local", "belady"]
     assert policies["placement"]["origin_share"] == 0 and policies["lru-local"]["origin_share"] == 0.6
-    assert "lru-local" in run(*command, "--contacts", FORMATS / "contacts.csv").stdout
+    table = run(*command, "--contacts", FORMATS / "contacts.csv", "--policy", "lfu,lru-local").stdout
+    assert "lfu" in table and "lru-local" in table and "belady" not in table
     failed = run(*command, "--contacts", FORMATS / "requests.csv")
     assert failed.returncode == 1 and failed.stderr.count("\n") == 1 and "lacks a, b" in failed.stderr
