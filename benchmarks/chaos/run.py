@@ -9,6 +9,7 @@ from benchmarks.chaos.rig import Rig
 from controller.lab.hosts import Lab
 
 MOST_AT_ONCE = 4
+REPORT_EVERY = 100
 
 
 def run_chaos(count: int, seed: int, offline_limit_s: float) -> tuple[Watch, Counter[str]]:
@@ -21,7 +22,7 @@ def run_chaos(count: int, seed: int, offline_limit_s: float) -> tuple[Watch, Cou
     injected = Counter(fault.__name__.replace("_", " ") for fault in plan)
     with Lab() as lab:
         rig = Rig(lab, rng)
-        watch = Watch(rig, offline_limit_s)
+        watch, reported = Watch(rig, offline_limit_s), 0
         with watch.downloading(seed):
             while plan:
                 with ExitStack() as overlapping:
@@ -43,5 +44,8 @@ def run_chaos(count: int, seed: int, offline_limit_s: float) -> tuple[Watch, Cou
                         )
                     time.sleep(rng.uniform(0, 0.6))
                     watch.review_all()
+                if (done := count - len(plan)) >= reported + REPORT_EVERY:
+                    reported = done - done % REPORT_EVERY
+                    print(f"  {done} faults, {len(watch.violations)} violations", flush=True)
         watch.finish()
     return watch, injected

@@ -10,7 +10,7 @@ from radio_backends.contract import Health
 from radio_backends.netlink.allowance import DAY_S, Allowance
 from radio_backends.netlink.evidence import FINE, SILENT, SLOW_RTT_S, Verdict, too_slow
 from radio_backends.netlink.meter import BUSY_MBPS, SIGN_LIFE_S, Meter
-from radio_backends.netlink.prober import Prober
+from radio_backends.netlink.prober import KNOCK_GAP_S, Prober
 from radio_backends.netlink.train import send_train
 
 MANY_SIGNS = 4
@@ -39,7 +39,7 @@ class Watch:
         self.metered, self.probation_s = False, 0.0
         self._exam: asyncio.Task[None] | None = None
         self._paging: asyncio.Task[None] | None = None
-        self._wants_page = False
+        self._wants_page = self._is_offline = False
         self._failures = 0  # in a row
         self._was_degraded = False
         self._false_alarms = 0  # in quick succession
@@ -52,6 +52,7 @@ class Watch:
 
     def tick(self, now_s: float, idle_bytes_a_day: float, *, is_offline: bool) -> None:
         """`is_offline`: the link in use has failed, so any link that returns is needed at once."""
+        self._is_offline = is_offline
         many_signs = self._meter.signs_since(now_s - SIGN_LIFE_S) >= MANY_SIGNS
         is_grave = (
             many_signs
@@ -79,12 +80,20 @@ class Watch:
     async def verdict_since(self, since_s: float, *, with_page: bool) -> Verdict | None:
         """A verdict from probes sent after `since_s`, unless none may be sent."""
         self._wants_page |= with_page
+        if self.verdict == SILENT and not await self._answers_at_once():
+            return self.verdict
         for _ in range(2):  # one that is under way may have begun too early
             if self.started_s < since_s or self._wants_page:
                 self.start(thorough=True)
             if self._exam:
                 await asyncio.wait([self._exam])
         return self.verdict
+
+    async def _answers_at_once(self) -> bool:
+        """A full round on a silent link takes seconds, in which the device may be offline."""
+        if not (self._allowance.permits(urgent=True) and self.prober.endpoints()):
+            return False
+        return await self.prober.knock(KNOCK_GAP_S + 0.1 + 2 * self.prober.rtt_s, attempts=2) is not None
 
     def stop(self) -> None:
         for task in filter(None, (self._exam, self._paging)):
@@ -165,9 +174,11 @@ class Watch:
         """Assumes nothing about the round trip, which may be what changed."""
         known = self.prober.round_trip
         patience_s = FIRST_PATIENCE_S if self.verdict is None else PATIENCE_S
+        attempts = 1 if self.verdict == SILENT and self._failures > 2 else 3
         if self._failures % 16 == 2 and self.verdict == SILENT:
             patience_s = LONG_PATIENCE_S
-        attempts = 1 if self.verdict == SILENT and self._failures > 2 else 3
+            # Waiting for a very slow answer must not hide the link's return.
+            attempts = round(patience_s / KNOCK_GAP_S) if self._is_offline else attempts
         rtt_s = await self.prober.knock(max(patience_s, 2 * known.usual_s if known else 0), attempts)
         if rtt_s is None:
             return FINE if self.prober.is_delivering() else SILENT
