@@ -25,6 +25,11 @@ config_option = click.option(
     envvar="RAT_AGENT_CONFIG",
     help="TOML config. Default: rat-agent/config.toml in ~/.config, then in /etc.",
 )
+state_dir_option = click.option(
+    "--state-dir",
+    type=click.Path(path_type=Path, file_okay=False),
+    help="The daemon's state folder, in place of the config's. Each daemon needs its own.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
 broker_option = click.option("--broker", metavar="HOST[:PORT]", help="The MQTT broker to use.")
 

@@ -35,12 +35,14 @@ def socket_address(state_dir: Path) -> Iterator[str]:
         os.close(folder)
 
 
-def ask(config_file: Path | None, verb: str, **arguments: Any) -> dict[str, Any]:
+def ask(
+    config_file: Path | None, verb: str, state_dir: Path | None = None, **arguments: Any
+) -> dict[str, Any]:
     config_file = config_file or default_config_file()
     try:
-        reply = _exchange(_state_dir_unchecked(config_file), {"verb": verb, **arguments})
+        reply = _exchange(state_dir or _state_dir_unchecked(config_file), {"verb": verb, **arguments})
     except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise _diagnosis(config_file, error) from None
+        raise _diagnosis(config_file, state_dir, error) from None
     if "error" in reply:
         raise UserError(reply["error"])
     result: dict[str, Any] = reply["result"]
@@ -66,10 +68,10 @@ def _exchange(state_dir: Path, request: dict[str, Any]) -> dict[str, Any]:
     return reply
 
 
-def _diagnosis(config_file: Path | None, error: Exception) -> UserError:
+def _diagnosis(config_file: Path | None, state_dir: Path | None, error: Exception) -> UserError:
     from agent.config import load_config
 
-    state_dir = load_config(config_file).state_dir
+    state_dir = load_config(config_file, {"state_dir": state_dir}).state_dir
     if isinstance(error, FileNotFoundError | ConnectionRefusedError):
         return NotRunning(
             f"no agent is running in {state_dir}; start one with 'rat-agent run', or give its --config"

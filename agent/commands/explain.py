@@ -2,16 +2,17 @@ from pathlib import Path
 
 import click
 
-from agent.console import config_option, json_option, print_json
+from agent.console import config_option, json_option, print_json, state_dir_option
 
 
 @click.command("explain")
 @config_option
+@state_dir_option
 @json_option
-def command(config_file: Path | None, as_json: bool) -> None:
+def command(config_file: Path | None, state_dir: Path | None, as_json: bool) -> None:
     """Show why each link is or is not in use, and the last switches."""
     from agent.control import ask
     from agent.status_text import explanation
 
-    status = ask(config_file, "status")
+    status = ask(config_file, "status", state_dir)
     print_json(status) if as_json else click.echo(explanation(status))

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from agent.console import broker_option, config_option
+from agent.console import broker_option, config_option, state_dir_option
 
 
 @click.command("run")
@@ -13,7 +13,7 @@ from agent.console import broker_option, config_option
 @click.option("--profile", metavar="NAME", help="What matters most: balanced, calls or bulk.")
 @broker_option
 @click.option("--name", help="This device's name on the broker. Default: its host name.")
-@click.option("--state-dir", type=click.Path(path_type=Path, file_okay=False), help="Where state is kept.")
+@state_dir_option
 def command(
     config_file: Path | None,
     steer: bool,

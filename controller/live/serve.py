@@ -43,7 +43,10 @@ async def serve(simulation: LiveSimulation, plan: Plan) -> dict[str, Any]:
         page = await stack.enter_async_context(dashboard(plan.listen, server.broker, server))
         addresses = {"broker": server.broker.address, "dashboard": page}
         log.info("dashboard: %s", page)
-        log.info("add a device with: rat-agent run --backend simulated --broker %s", server.broker.address)
+        log.info(
+            "add a device with: rat-agent run --backend simulated --broker %s --state-dir FOLDER",
+            server.broker.address,
+        )
         work = [server.broker.run(), _run(server, plan)]
         if plan.attached:
             print(json.dumps(addresses), flush=True)

@@ -54,7 +54,7 @@ def test_directing_a_running_agent(agent, port, tmp_path):
         assert verb("pin", link).returncode == 0
         device.until(lambda status, link=link: status["link"] == link)
     eventually(lambda: events.exists() and "switch lte2 pinned" in events.read_text())
-    assert "device is on lte2" in verb("status").stdout
+    assert "device is on lte2" in run(AGENT, "status", "--state-dir", device.state_dir).stdout
     assert "lte1 -> lte2" in verb("explain").stdout
     verb("unpin")
     assert json.loads(verb("status", "--json").stdout)["pinned"] is None
