@@ -32,6 +32,24 @@ Handler = Callable[[str, bytes], None]
 Request = Callable[[aiomqtt.Client], Awaitable[object]]
 
 
+class _Client(aiomqtt.Client):
+    """aiomqtt waits for a socket to become writable even if it has closed meanwhile."""
+
+    def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
+        def write() -> None:
+            try:
+                client.loop_write()
+            except Exception as error:
+                if not self._disconnected.done():
+                    self._disconnected.set_exception(error)
+
+        def watch() -> None:
+            if sock.fileno() >= 0:
+                self._loop.add_writer(sock.fileno(), write)
+
+        self._loop.call_soon_threadsafe(watch)
+
+
 class Broker(Service):
     name = "broker"
 
@@ -102,7 +120,7 @@ class Broker(Service):
             def put_nowait(self, item: aiomqtt.Message) -> None:
                 deliver(item)
 
-        client = aiomqtt.Client(
+        client = _Client(
             self._host,
             self._port,
             username=self._username,

@@ -52,6 +52,8 @@ class Watch:
 
     def tick(self, now_s: float, idle_bytes_a_day: float, *, is_offline: bool) -> None:
         """`is_offline`: the link in use has failed, so any link that returns is needed at once."""
+        if is_offline and not self._is_offline and self.verdict == SILENT:
+            self.stop()  # a leisurely round may take seconds to see that the link is back
         self._is_offline = is_offline
         many_signs = self._meter.signs_since(now_s - SIGN_LIFE_S) >= MANY_SIGNS
         is_grave = (

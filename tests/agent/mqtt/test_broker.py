@@ -1,4 +1,5 @@
 import asyncio
+import socket
 
 from agent.mqtt import broker
 from agent.mqtt.settings import MqttSettings
@@ -30,3 +31,12 @@ async def test_a_broker_that_refuses_is_not_asked_again_and_again_over_a_metered
         await attempts.get()
         running.cancel()
         await asyncio.wait([running])
+
+
+async def test_a_socket_that_closes_with_a_message_waiting_is_left_alone():
+    faults = []
+    asyncio.get_running_loop().set_exception_handler(lambda _, fault: faults.append(fault))
+    with socket.socket() as connection:
+        broker._Client("127.0.0.1")._on_socket_register_write(None, None, connection)
+    await asyncio.sleep(0)
+    assert not faults
