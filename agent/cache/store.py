@@ -57,6 +57,7 @@ class Store:
         #: The index is damaged, gone or could not be written, so the store must be opened again.
         self.broken = asyncio.Event()
         self.usable = True
+        self._undeletable: set[str] = set()  # perhaps damaged, so they count as gone
         self._damage: sqlite3.Error | None = None
         self._thread = ThreadPoolExecutor(1, "store")
 
@@ -148,7 +149,9 @@ class Store:
 
     def is_intact(self, item: Item) -> bool:
         try:
-            return self.path(item.digest).stat().st_size == item.size_bytes
+            return (
+                item.key not in self._undeletable and self.path(item.digest).stat().st_size == item.size_bytes
+            )
         except OSError:
             return False
 
@@ -172,16 +175,19 @@ class Store:
             data.replace(self.path(item.digest))
             checksums.unlink(missing_ok=True)
             self.problem = None
+            self._undeletable.discard(item.key)
             return index.find(item.digest)
 
         return await self.work(job)
 
     async def remove(self, keys: list[str]) -> None:
         def job(index: Index) -> None:
+            self._undeletable.update(keys)
             digests = [item.digest for key in keys if (item := index.find(key)) and item.key == key]
             for path in [*map(self.path, digests), *(p for key in keys for p in self.partial_paths(key))]:
                 path.unlink(missing_ok=True)
             index.remove(digests)
+            self._undeletable.difference_update(keys)
 
         if keys:
             await self.work(job)

@@ -176,3 +176,15 @@ def test_format_1_still_opens(device, origin, tmp_path):
     assert a.get(f"{origin.url}/gone", sha(whole)).content == whole
     assert (a.get(half.url, half.digest).content, origin.gets(half)) == (half.body, ["bytes=262144-"])
     assert a.ask("show")["upstreams"]["pip"] == "https://index.invalid/simple"
+
+
+def test_a_damaged_file_that_cannot_be_deleted_is_fetched_again(device, origin, monkeypatch):
+    def read_only(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    a, file = device(alone=True), origin.add("/f", BODY)
+    a.get(file.url)
+    overwrite(a.stored(file.digest))
+    with monkeypatch.context() as frozen:
+        frozen.setattr(Path, "unlink", read_only)
+        assert a.http(file.url).content == BODY
