@@ -1,5 +1,6 @@
 """Limits, restarts, and harm done to the store behind its back."""
 
+import errno
 import os
 import shutil
 import sqlite3
