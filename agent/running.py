@@ -14,6 +14,7 @@ def run_until_stopped(work: Coroutine[Any, Any, Result]) -> Result | None:
     """The work's result, or None if Ctrl-C or SIGTERM cancelled it."""
 
     async def stoppable() -> Result | None:
+        asyncio.get_running_loop().set_exception_handler(_report_unless_hung_up)
         task = asyncio.create_task(work)
 
         def stop() -> None:
@@ -29,6 +30,12 @@ def run_until_stopped(work: Coroutine[Any, Any, Result]) -> Result | None:
             return None
 
     return uvloop.run(stoppable())
+
+
+def _report_unless_hung_up(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """uvloop calls it fatal when a TLS peer hangs up before it is answered."""
+    if "SSL protocol" not in context["message"] or "handler is closed" not in str(context.get("exception")):
+        loop.default_exception_handler(context)
 
 
 async def first_to_end(*work: Coroutine[Any, Any, Result]) -> Result:

@@ -108,7 +108,7 @@ class Channel:
             return web.Response(status=503)
         try:
             return await handler(member, request)
-        except ValueError:
+        except (ValueError, ConnectionError):  # a bad message, or the member has hung up
             return web.Response(status=400)
 
     def _prepare(self, address: Address, path: str) -> tuple[aiohttp.ClientSession, str, dict[str, str]]:
