@@ -9,6 +9,7 @@ import click
 READ_DATA = ("selection", "placement")
 BENCHMARKS = (
     *READ_DATA,
+    "selection_speed",
     "simulator_speed",
     "mobile_env_scenarios",
     "models",

@@ -111,7 +111,7 @@ class Chores(Service):
 
 
 @click.command(help=__doc__)
-@click.option("--step-s", default=60.0, show_default=True, help="Simulated seconds per tick.")
+@click.option("--step-s", default=120.0, show_default=True, help="Simulated seconds per tick.")
 def main(step_s: float) -> None:
     start_logging(logging.WARNING)
     figures = Figures(f"30 simulated days, a tick each {step_s:g} s; day 30 against day 15")
