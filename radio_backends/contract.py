@@ -4,11 +4,12 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from radio_backends.load import StationLoad
+from radio_backends.waiting import pause
 
 
 class Rat(IntEnum):
@@ -98,10 +99,7 @@ class Backend(AbstractAsyncContextManager["Backend"], ABC):
 
     async def wait(self, tick_s: float) -> None:
         """Return when the next decision is due."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(tick_s):
-                await self.changed.wait()
-        self.changed.clear()
+        await pause(self.changed, tick_s)
 
     def status(self) -> Mapping[str, object]:
         """JSON-ready facts about the backend as a whole."""

@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import Self
 
 from radio_backends.contract import Backend, Sample
 from radio_backends.errors import BackendError
+from radio_backends.waiting import pause as pause
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +61,3 @@ async def stop(task: asyncio.Task[None]) -> None:
     """Cancels `task`, and waits until it has tidied up."""
     task.cancel()
     await asyncio.wait([task])
-
-
-async def pause(until: asyncio.Event, at_most_s: float | None) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(at_most_s):
-            await until.wait()
-    until.clear()

@@ -5,10 +5,11 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+
+from controller.lab.daemon import wait_for
 
 AGENT = str(Path(sys.executable).with_name("rat-agent"))
 CONTROLLER = str(Path(sys.executable).with_name("rat-controller"))
@@ -38,8 +39,6 @@ def free_port():
 
 def eventually(condition, patience_s=60):
     """The first true value of `condition()`. The patience is for busy machines, not a speed limit."""
-    deadline = time.monotonic() + patience_s
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
+    value = wait_for(condition, patience_s, period_s=0.05)
+    assert value, "the condition never came true"
     return value

@@ -11,7 +11,7 @@ from agent.cache.keeper import Keeper
 from agent.cache.messages import Head, Stage
 from agent.cache.resource import FetchError, Lost, Resource, Source
 from agent.cache.spool import Spool
-from agent.group.background import at_most
+from radio_backends.waiting import at_most
 
 # Bytes from a neighbour are kept from a program this long, within its time-out, in the hope of checking
 # them whole. If they are wrong, it then never knows.

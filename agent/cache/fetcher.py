@@ -16,8 +16,9 @@ from agent.cache.origin import Origins, Response, version_key
 from agent.cache.poll import Poll
 from agent.cache.resource import NEEDS_CREDENTIALS, Alias, FetchError, Lost, Resource, Spoilt, Unreachable
 from agent.cache.transfer import Transfer, WrongBytes
-from agent.group.background import Background, at_most
+from agent.group.background import Background
 from agent.group.service import Group
+from radio_backends.waiting import at_most
 
 MAX_DOWNLOADS = 256
 _MAX_DISTRUSTED = 1024

@@ -6,10 +6,11 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from agent.cache.messages import ASK, Answer, Question
-from agent.group.background import Background, at_most
+from agent.group.background import Background
 from agent.group.channel import MemberError
 from agent.group.members import Member
 from agent.group.service import Group
+from radio_backends.waiting import at_most
 
 # Long enough for a Wi-Fi radio to wake. A member that misses it is not waited for again until it speaks.
 PATIENCE_S = 0.5

@@ -24,9 +24,9 @@ from agent.cache.sharing import Sharing
 from agent.cache.store import lock
 from agent.control import SOCKET_NAME
 from agent.errors import UserError
-from agent.group.background import at_most
 from agent.group.service import Group
 from agent.service import Service
+from radio_backends.waiting import at_most
 
 log = logging.getLogger(__name__)
 

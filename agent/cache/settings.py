@@ -7,18 +7,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator
 
+from agent.addresses import split_address
 from agent.formats.toml import ConfigPath
 from radio_backends.settings import Settings
-
-
-def split_address(text: str, default_port: int) -> tuple[str, int]:
-    try:
-        parts = urlsplit(f"//{text.strip()}")
-        if parts.hostname and not parts.path and parts.username is None:
-            return parts.hostname, default_port if parts.port is None else parts.port
-    except ValueError:
-        pass
-    raise ValueError(f"{text!r:.60} is not HOST or HOST:PORT")
 
 
 def check_upstream(text: str) -> str:

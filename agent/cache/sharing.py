@@ -12,11 +12,12 @@ from agent.cache.fetcher import Fetcher
 from agent.cache.frames import send_frames
 from agent.cache.messages import ASK, GOSSIP, ITEM, OFFER, Answer, Head, Offer, Question
 from agent.cache.resource import FetchError, Resource
-from agent.group.background import Background, at_most
+from agent.group.background import Background
 from agent.group.channel import MemberError
 from agent.group.members import MAX_MEMBERS, Member
 from agent.group.service import Group
 from agent.placement.decision import HandOff
+from radio_backends.waiting import at_most
 
 _MAX_SENDING = 64
 _MAX_HAND_OFFS = 16

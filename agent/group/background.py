@@ -1,18 +1,12 @@
 import asyncio
 import logging
-from collections.abc import Awaitable, Coroutine
-from contextlib import suppress
+from collections.abc import Coroutine
 from typing import Any, TypeVar
+
+from radio_backends.waiting import at_most as at_most
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
-
-
-async def at_most(patience_s: float | None, awaited: Awaitable[object]) -> None:
-    """Wait, but no longer than this. Before Python 3.12, `wait_for` can swallow a cancellation."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(patience_s):
-            await awaited
 
 
 class Background:

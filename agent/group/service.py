@@ -11,8 +11,9 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
-from agent.cache.settings import CacheSettings, split_address
-from agent.group.background import Background, at_most
+from agent.addresses import split_address
+from agent.cache.settings import CacheSettings
+from agent.group.background import Background
 from agent.group.channel import MAX_MESSAGE_BYTES, Channel, MemberError
 from agent.group.file import GroupFile
 from agent.group.interfaces import LOOPBACK, shareable_addresses
@@ -21,6 +22,7 @@ from agent.group.members import MAX_MEMBERS, Address, Member, Members
 from agent.service import Service
 from radio_backends.contract import Sample
 from radio_backends.netlink.settings import LinkSettings
+from radio_backends.waiting import at_most
 
 _TURN_S = 3.0
 _DISCOVERY_S = 1.0

@@ -8,7 +8,7 @@ from aiohttp import web
 from prometheus_client import PROCESS_COLLECTOR, CollectorRegistry, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from agent.cache.settings import split_address
+from agent.addresses import split_address
 from agent.local_web import refuse_other_sites, serving
 from agent.metrics.families import StatusCollector
 from agent.metrics.settings import DEFAULT_PORT

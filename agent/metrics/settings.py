@@ -2,7 +2,7 @@
 
 from pydantic import field_validator
 
-from agent.cache.settings import split_address
+from agent.addresses import split_address
 from radio_backends.settings import Settings
 
 DEFAULT_PORT = 7072

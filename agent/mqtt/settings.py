@@ -1,10 +1,10 @@
 """The `[mqtt]` table."""
 
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from agent.addresses import split_address
 from agent.errors import UserError
 from agent.formats.toml import ConfigPath
 from radio_backends.settings import Settings
@@ -28,9 +28,7 @@ def address_keys(address: str | None) -> dict[str, Any]:
     if address is None:
         return {}
     try:
-        parts = urlsplit(f"//{address}")
-        if parts.hostname and not parts.path:
-            return {"host": parts.hostname} | ({"port": parts.port} if parts.port else {})
+        host, port = split_address(address, 0)
     except ValueError:
-        pass
-    raise UserError(f"--broker {address}: expected HOST or HOST:PORT, such as 127.0.0.1:1883")
+        raise UserError(f"--broker {address}: expected HOST or HOST:PORT, such as 127.0.0.1:1883") from None
+    return {"host": host} | ({"port": port} if port else {})

@@ -4,13 +4,13 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from agent.control import ask
 from agent.errors import UserError
 from agent.group.file import create_group_file
+from controller.lab import daemon
 from controller.lab.hosts import plug, wire
 from controller.lab.uplinks import PROBE_TARGET, Internet
 
@@ -20,14 +20,13 @@ LOCAL_PORT = 7070
 
 
 def wait_for(condition, patience_s=120):
-    deadline_s = time.monotonic() + patience_s
-    while True:
+    def attempt():
         with suppress(UserError, OSError):
-            if value := condition():
-                return value
-        if time.monotonic() > deadline_s:
-            raise TimeoutError("the lab never got ready")
-        time.sleep(0.02)
+            return condition()
+
+    if not (value := daemon.wait_for(attempt, patience_s)):
+        raise TimeoutError("the lab never got ready")
+    return value
 
 
 class Device:

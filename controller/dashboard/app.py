@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from agent.cache.settings import split_address
+from agent.addresses import split_address
 from agent.errors import UserError
 from agent.local_web import refuse_other_sites, serving
 from agent.mqtt import topics

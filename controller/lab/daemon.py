@@ -17,10 +17,10 @@ T = TypeVar("T")
 AGENT = (sys.executable, "-m", "agent")
 
 
-def wait_for(condition: Callable[[], T | None], patience_s: float) -> T | None:
+def wait_for(condition: Callable[[], T | None], patience_s: float, period_s: float = 0.02) -> T | None:
     deadline_s = time.monotonic() + patience_s
     while not (value := condition()) and time.monotonic() < deadline_s:
-        time.sleep(0.02)
+        time.sleep(period_s)
     return value
 
 

@@ -24,6 +24,7 @@ from radio_backends.netlink.steering import Steering, steering
 from radio_backends.netlink.targets import Targets
 from radio_backends.netlink.traffic import Traffic
 from radio_backends.system_bus import SystemBus
+from radio_backends.waiting import pause
 
 # RTNLGRP_*: links, IPv4 addresses, routes and rules, then the same for IPv6.
 NEWS_GROUPS = sum(1 << (group - 1) for group in (1, 5, 7, 8, 9, 11, 19))
@@ -204,7 +205,7 @@ class NetlinkBackend(Backend):
         while True:
             # News that never stop, as in a tug of war with another program, are read less and less often.
             gap_s = min(1.2 * gap_s, LONGEST_GAP_S) if self._news.is_set() else REFRESH_GAP_S
-            await _wait(self._news, REFRESH_S)  # a sysctl changes without news
+            await pause(self._news, REFRESH_S)  # a sysctl changes without news
             self._refresh()
             await asyncio.sleep(gap_s)
 
@@ -242,12 +243,12 @@ class NetlinkBackend(Backend):
                     link.marks["system"] = await marked_metered(bus, name)
                 self._report()
                 # The system knows that a network is a phone's only some time after joining it.
-                is_new = await _wait(self._reattached, wait_s)
+                is_new = await pause(self._reattached, wait_s)
                 wait_s = FIRST_METERED_POLL_S if is_new else min(2 * wait_s, METERED_POLL_S)
 
     async def _keep_names(self) -> None:
         while self.steers:
-            await _wait(self._moved, 5)
+            await pause(self._moved, 5)
             await self._redirection.follow(
                 assess(self._links, self._router, self._targets, self._lent_resolvers)
             )
@@ -275,15 +276,6 @@ class NetlinkBackend(Backend):
     def _cancel_tasks(self) -> None:
         for task in self._tasks:
             task.cancel()
-
-
-async def _wait(event: asyncio.Event, at_most_s: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(at_most_s):
-            await event.wait()
-    has_happened = event.is_set()
-    event.clear()
-    return has_happened
 
 
 def _time_asleep_s() -> float:

@@ -9,6 +9,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from radio_backends.netlink.interfaces import Address
+from radio_backends.waiting import at_most
 
 RETRY_S, DOUBTED_S, REFRESH_S = 5.0, 15.0, 3600.0
 
@@ -90,9 +91,7 @@ class Targets:
         return [target for target in self._named if not self._addresses[target]]
 
     async def resolve(self, patience_s: float | None = None) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(patience_s):
-                await asyncio.gather(*map(self._resolve, self._named))
+        await at_most(patience_s, asyncio.gather(*map(self._resolve, self._named)))
 
     async def keep_resolved(self) -> None:
         wait_s = RETRY_S
