@@ -6,15 +6,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from agent.cache.index import Item, Request
-from agent.cache.lazy_model import LazyModel
 from agent.cache.resource import Alias
-from agent.cache.store import Store
+from agent.cache.store import Store, charged_bytes
 from agent.placement.decision import Decision, HandOff
 from agent.placement.device import Placement
 from agent.placement.settings import PlacementSettings
+from models.demand.model import Predictor
 
-# A file takes a block of the disk however short it is, which also caps the number of items.
-_LEAST_BYTES = 4096
 _REMOVALS_AT_ONCE = 256
 _SAVE_REQUESTS_AFTER_S = 5.0
 _SWEEP_EVERY_S = 6 * 3600
@@ -23,19 +21,15 @@ _PLACEMENT = PlacementSettings(framing_bytes=600)
 REQUESTS_RESTORED = 5000
 
 
-def charged_bytes(size_bytes: int) -> int:
-    return max(size_bytes, _LEAST_BYTES)
-
-
 class Keeper:
     """Placement's books cover whole items, downloads under way and those that were interrupted."""
 
     def __init__(
-        self, store: Store, model: LazyModel, name: str, capacity_bytes: int, max_age_s: float
+        self, store: Store, model: Predictor, name: str, capacity_bytes: int, max_age_s: float
     ) -> None:
         self.store = store
         self.placement = Placement(name, capacity_bytes, model, time.monotonic(), _PLACEMENT)
-        self._model, self._capacity_bytes = model, capacity_bytes
+        self._capacity_bytes = capacity_bytes
         #: Set when placement may have news for neighbours.
         self.changed = asyncio.Event()
         self.hand_off: Callable[[list[HandOff]], Awaitable[None]] | None = None
@@ -69,13 +63,8 @@ class Keeper:
                 return True
             if charge > self._capacity_bytes:
                 return False
-            if self.placement.used_bytes + charge > self._capacity_bytes:
-                await self._model.load()
-            if sender:
-                decision = self.placement.offer_hand_off(key, charge, sender, time.monotonic())
-            else:
-                decision = self.placement.offer(key, charge, time.monotonic())
-            await self._carry_out(decision)
+            for decision in self.placement.instalments(key, charge, sender):
+                await self._carry_out(decision)
             return decision.keep
 
     async def _carry_out(self, decision: Decision) -> None:

@@ -16,7 +16,6 @@ from aiohttp import web
 from agent.cache.access import GET_SOCKET_NAME, get_socket_address
 from agent.cache.delivery import Ledger
 from agent.cache.get_server import serve_get
-from agent.cache.lazy_model import LazyModel
 from agent.cache.local_port import LocalPort
 from agent.cache.session import Session, open_session
 from agent.cache.settings import CacheSettings
@@ -26,6 +25,7 @@ from agent.control import SOCKET_NAME
 from agent.errors import UserError
 from agent.group.service import Group
 from agent.service import Service
+from models.demand.model import DemandModel
 from radio_backends.waiting import at_most
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Cache(Service):
     def __init__(self, settings: CacheSettings, state_dir: Path, group: Group | None) -> None:
         self._settings, self._state_dir, self._group = settings, state_dir, group
         self._ledger = Ledger()
-        self._model = LazyModel(settings.model)
+        self._model = DemandModel(settings.model, spare_memory=True)
         self._session: Session | None = None
         self._ready = asyncio.Event()
         self._port_problem: str | None = None

@@ -9,8 +9,7 @@ from typing import Any
 
 from agent.cache.delivery import Ledger
 from agent.cache.fetcher import Fetcher
-from agent.cache.keeper import REQUESTS_RESTORED, Keeper, charged_bytes
-from agent.cache.lazy_model import LazyModel
+from agent.cache.keeper import REQUESTS_RESTORED, Keeper
 from agent.cache.origin import Origins
 from agent.cache.pages import Pages
 from agent.cache.replies import Replies
@@ -20,6 +19,7 @@ from agent.cache.upstreams import KnownUpstreams
 from agent.errors import UserError
 from agent.group.background import Background
 from agent.group.service import Group
+from models.demand.model import Predictor
 
 _PAGES_SHARE, _MAX_PAGES_BYTES = 0.02, 64_000_000
 MAX_LISTED = 10_000
@@ -105,23 +105,19 @@ class Session:
 
 @asynccontextmanager
 async def open_session(
-    state_dir: Path, settings: CacheSettings, model: LazyModel, ledger: Ledger, group: Group | None
+    state_dir: Path, settings: CacheSettings, model: Predictor, ledger: Ledger, group: Group | None
 ) -> AsyncIterator[Session]:
     """The caller holds the lock on the store."""
     pages_bytes = int(min(_MAX_PAGES_BYTES, _PAGES_SHARE * settings.max_bytes))
     store, origins = Store(store_folder(state_dir)), Origins()
     name, capacity_bytes = group.id if group else "", settings.max_bytes - pages_bytes
     keeper = Keeper(store, model, name, capacity_bytes, settings.max_age_days * 86400)
-    if settings.model:
-        await model.load()  # a fault in the user's own model should show at the start
     async with AsyncExitStack() as stack:
-        sizes = await stack.enter_async_context(store.opened())
+        charges = await stack.enter_async_context(store.opened())
         history = await store.work(lambda index: index.history(REQUESTS_RESTORED)) or []
-        charges = ((key, charged_bytes(size_bytes)) for key, size_bytes in sizes)
         await keeper.discard(
             await asyncio.to_thread(keeper.placement.restore, charges, [r.key for r in history])
         )
-        sizes.clear()
         history.clear()
         stack.push_async_callback(keeper.save_requests)
         await stack.enter_async_context(origins.opened())

@@ -13,18 +13,19 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from agent.cache.delivery import Ledger
-from agent.cache.lazy_model import LazyModel
 from agent.cache.service import get_door
 from agent.cache.session import Session, open_session
 from agent.cache.settings import CacheSettings
 from agent.cache.store import lock
 from agent.config import load_config
 from agent.errors import UserError
+from models.demand.model import DemandModel
 
 
 @asynccontextmanager
 async def _session(folder: Path, settings: CacheSettings) -> AsyncIterator[Session]:
-    async with open_session(folder, settings, LazyModel(settings.model), Ledger(), None) as session:
+    model = DemandModel(settings.model, spare_memory=True)
+    async with open_session(folder, settings, model, Ledger(), None) as session:
         yield session
 
 

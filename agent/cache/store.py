@@ -18,11 +18,18 @@ from typing import TypeVar
 
 from agent.cache.index import Index, Item, is_damage, set_index_aside
 from agent.cache.resource import Alias
+from agent.placement.packed_sizes import PackedSizes
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _LEFT_FREE_BYTES, _LEFT_FREE_SHARE = 250_000_000, 0.05
+# A file takes a block of the disk however short it is, which also caps the number of items.
+_LEAST_BYTES = 4096
+
+
+def charged_bytes(size_bytes: int) -> int:
+    return max(size_bytes, _LEAST_BYTES)
 
 
 def store_folder(state_dir: Path) -> Path:
@@ -62,15 +69,15 @@ class Store:
         self._thread = ThreadPoolExecutor(1, "store")
 
     @asynccontextmanager
-    async def opened(self) -> AsyncIterator[list[tuple[str, int]]]:
-        """Yields the keys and sizes of all that takes up room, oldest first."""
+    async def opened(self) -> AsyncIterator[PackedSizes]:
+        """Yields the keys and charges of all that takes up room, oldest first."""
         try:
             yield await asyncio.wrap_future(self._thread.submit(self._open))
         finally:
             await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._close)))
             self._thread.shutdown(wait=False)
 
-    def _open(self) -> list[tuple[str, int]]:
+    def _open(self) -> PackedSizes:
         self._connections = ExitStack()
         path = index_path(self.folder)
         try:
@@ -86,22 +93,24 @@ class Store:
             self._complain(error)
             self.usable = False
             self._open_index(f"file:{id(self)}?mode=memory&cache=shared")
-            return []
+            return PackedSizes()
 
     def _open_index(self, address: str) -> None:
         self._writer = self._connections.enter_context(closing(Index(address)))
         self._reader = self._connections.enter_context(closing(Index(address)))
         self.secret = self._reader.secret
 
-    def _connect(self, path: Path) -> list[tuple[str, int]]:
+    def _connect(self, path: Path) -> PackedSizes:
         self._open_index(path.absolute().as_uri())
-        sizes = list(self._writer.sizes())
-        if not sizes:
+        charges = PackedSizes()
+        for file in self.folder.glob("partial/" + "[0-9a-f]" * 64):
+            charges[file.name] = charged_bytes(file.stat().st_size)
+        is_empty = True
+        for key, size_bytes in self._writer.sizes():
+            charges[key], is_empty = charged_bytes(size_bytes), False
+        if is_empty:
             shutil.rmtree(self.folder / "items", ignore_errors=True)
-        partial = [
-            (file.name, file.stat().st_size) for file in self.folder.glob("partial/" + "[0-9a-f]" * 64)
-        ]
-        return partial + sizes
+        return charges
 
     def _close(self) -> None:
         self._connections.close()

@@ -2,7 +2,7 @@
 
 
 def victims_for(
-    worths: list[float], sizes_bytes: list[int], ranking: list[int], needed_bytes: int
+    worths: list[float], sizes_bytes: list[int], ranking: list[int], needed_bytes: int, *, at_any_price: bool
 ) -> list[int] | None:
     """The rows to evict for the last row's item, or None to refuse it. `ranking` is the rows, cheapest first.
 
@@ -16,7 +16,7 @@ def victims_for(
             needed_bytes -= sizes_bytes[row]
             if needed_bytes <= 0:
                 break
-    if needed_bytes > 0 or worths[offered] * sizes_bytes[offered] < lost:
+    if needed_bytes > 0 or (worths[offered] * sizes_bytes[offered] < lost and not at_any_price):
         return None
     # A large last victim may make the smaller ones before it needless.
     needed = victims[-1:]

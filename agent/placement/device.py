@@ -1,5 +1,6 @@
 """One device's placement: admission, eviction, hand-off, prefetch and lookup."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
@@ -15,7 +16,7 @@ from agent.placement.prices import quote
 from agent.placement.recency import Recency
 from agent.placement.request_log import RequestLog
 from agent.placement.settings import PlacementSettings
-from agent.placement.shelf import Shelf
+from agent.placement.shelf import MAX_CANDIDATES, Shelf, Sizes
 from agent.placement.worth import Matrix, Neighbourhood
 from models.demand.features import MAX_HORIZON, MIN_HORIZON, TOTAL
 from models.demand.history import OWN, History, mark
@@ -66,10 +67,10 @@ class Placement:
     def holds(self, item: str) -> bool:
         return item in self._shelf.sizes
 
-    def restore(self, items: Iterable[tuple[str, int]], requests: Iterable[str] = ()) -> list[str]:
+    def restore(self, held: Sizes, requests: Iterable[str] = ()) -> list[str]:
         """Takes up what was held and requested before a restart, oldest first. Returns what does not fit."""
-        surplus = self._shelf.restore(items)
-        self._gossip.note_restored([*map(key_of, self.held)])
+        surplus = self._shelf.restore(held)
+        self._gossip.note_restored(array("I", map(key_of, held)))
         for item in requests:
             self._history.note([mark(key_of(item), self.held.get(item, 0))], [OWN])
         return surplus
@@ -106,23 +107,34 @@ class Placement:
 
     def forget(self, item: str) -> None:
         if self.holds(item):
-            self._shelf.remove(item)
-            self._gossip.note_change((), [key_of(item)])
+            self._drop([item])
 
     def offer(self, item: str, size_bytes: int, now_s: float) -> Decision:
-        return self._admit(item, size_bytes, self._settings.hand_off)
+        return _as_one(self.instalments(item, size_bytes))
 
     def offer_hand_off(self, item: str, size_bytes: int, sender: str, now_s: float) -> Decision:
-        """What makes room for a hand-off is not handed on, or items could go round for ever."""
-        is_copy = key_of(item) in self._prefetch.wanted
-        if self.holds(item) or (is_copy and size_bytes > self._prefetch.budget_bytes):
-            return Decision(False, [], [])
-        if not is_copy:
-            self._strike_off(sender, item)
-        decision = self._admit(item, size_bytes, hand_off=False)
+        return _as_one(self.instalments(item, size_bytes, sender))
+
+    def instalments(self, item: str, size_bytes: int, sender: str | None = None) -> Iterator[Decision]:
+        """An offer as decisions that each take little time. The last says whether the item is kept.
+
+        What makes room for a hand-off is not handed on, or items could go round for ever.
+        """
+        is_copy = sender is not None and key_of(item) in self._prefetch.wanted
+        if sender is not None:
+            if self.holds(item) or (is_copy and size_bytes > self._prefetch.budget_bytes):
+                yield Decision(False, [], [])
+                return
+            if not is_copy:
+                self._strike_off(sender, item)
+        hand_off = self._settings.hand_off and sender is None
+        decision = self._admit(item, size_bytes, hand_off, is_promised=False)
+        while decision.evict and not decision.keep:
+            yield decision
+            decision = self._admit(item, size_bytes, hand_off, is_promised=True)
         if is_copy and decision.keep:
             self._prefetch.budget_bytes -= size_bytes
-        return decision
+        yield decision
 
     def copies(self) -> list[HandOff]:
         """Items that neighbours asked for. They are pushed like hand-offs, but stay here too."""
@@ -149,7 +161,7 @@ class Placement:
         if sender := self._neighbours.present.get(neighbour) or self._neighbours.meet(neighbour):
             self._gossip.receive(sender, news)
             if news.wanted:
-                self._prefetch.promise(neighbour, news.wanted, reversed(self._shelf.sizes.items()))
+                self._prefetch.promise(neighbour, news.wanted, self._shelf.sizes)
 
     def _strike_off(self, neighbour: str, item: str) -> None:
         if neighbour in self._neighbours.known:
@@ -173,16 +185,16 @@ class Placement:
         demand = self._model.predict(features) * scale
         return self._neighbourhood.worth(keys, demand)
 
-    def _admit(self, item: str, size_bytes: int, hand_off: bool) -> Decision:
+    def _admit(self, item: str, size_bytes: int, hand_off: bool, *, is_promised: bool) -> Decision:
         shelf = self._shelf
         if shelf.sizes.get(item) == size_bytes:
             return Decision(True, [], [])
         self.forget(item)
         needed_bytes = size_bytes - shelf.free_bytes
         if needed_bytes <= 0:
-            self._hold(item, size_bytes, [])
+            self._hold(item, size_bytes)
             return Decision(True, [], [])
-        if self._neighbours.always_at_hand(key_of(item)):
+        if self._neighbours.always_at_hand(key_of(item)) and not is_promised:
             return Decision(False, [], [])
 
         # An item that can never fit here is still scored, for the neighbours' sake.
@@ -194,10 +206,20 @@ class Placement:
         for row, age in self._recency.protected(keys).items():
             here[row] = _PROTECTED_WORTH / (1 + age)
         ranking = sorted(range(len(items)), key=here.__getitem__)
-        victims = victims_for(here, sizes, ranking, needed_bytes)
-        evict = [items[row] for row in victims or ()]
+        # Among too many small items, the cheaper half of those scored goes, and the first such half decides.
+        half_bytes = sum(sizes[:-1]) // 2
+        is_instalment = (
+            len(items) > MAX_CANDIDATES and half_bytes < needed_bytes and size_bytes <= shelf.capacity_bytes
+        )
+        if is_instalment:
+            sizes[-1], needed_bytes = size_bytes * half_bytes // needed_bytes, half_bytes
+        victims = victims_for(here, sizes, ranking, needed_bytes, at_any_price=is_promised)
+        evict, sizes[-1] = [items[row] for row in victims or ()], size_bytes
         if victims:
-            self._hold(item, size_bytes, evict)
+            self._drop(evict)
+            if is_instalment:
+                return Decision(False, evict, [])
+            self._hold(item, size_bytes)
 
         staying = [row for row in ranking if items[row] in shelf.sizes]
         shelf.note_cheapest(items[row] for row in staying)
@@ -217,11 +239,14 @@ class Placement:
                 hand_offs.append(HandOff(items[row], sizes[row], taker.name))
         return Decision(bool(victims), evict, hand_offs)
 
-    def _hold(self, item: str, size_bytes: int, evict: list[str]) -> None:
-        for victim in evict:
-            self._shelf.remove(victim)
+    def _hold(self, item: str, size_bytes: int) -> None:
         self._shelf.add(item, size_bytes)
-        self._gossip.note_change([key_of(item)], [*map(key_of, evict)])
+        self._gossip.note_change([key_of(item)], ())
+
+    def _drop(self, items: list[str]) -> None:
+        for item in items:
+            self._shelf.remove(item)
+        self._gossip.note_change((), [*map(key_of, items)])
 
     def _taker(self, key: int, size_bytes: int, worths: list[float]) -> Neighbour | None:
         """The present neighbour to which a copy would add most, if to any."""
@@ -248,3 +273,10 @@ class Placement:
             least_worth = self._settings.move_margin * self._gossip.prices.worths[0]
             self._prefetch.choose(keys, self._worth(keys)[:, 0].tolist(), least_worth)
         self._gossip.ask(neighbour, self._prefetch.wanted)
+
+
+def _as_one(instalments: Iterable[Decision]) -> Decision:
+    *earlier, last = instalments
+    return (
+        last._replace(evict=[item for each in (*earlier, last) for item in each.evict]) if earlier else last
+    )

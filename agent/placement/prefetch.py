@@ -1,10 +1,10 @@
 """Copies that a device asks of a neighbour before any request, and those that it was asked for."""
 
-from collections.abc import Iterable
 from itertools import islice
 
 from agent.placement.decision import HandOff
 from agent.placement.messages import MAX_WANTED, Words, key_of
+from agent.placement.shelf import Sizes
 
 # Neighbours choose among recent items, so a large cache need not be searched whole.
 _SEARCHED = 2048
@@ -24,10 +24,10 @@ class Prefetch:
         best = sorted(zip(worths, keys, strict=True), reverse=True)[:MAX_WANTED]
         self.wanted = tuple(key for worth, key in best if worth > least_worth)
 
-    def promise(self, neighbour: str, wanted: Words, newest_first: Iterable[tuple[str, int]]) -> None:
+    def promise(self, neighbour: str, wanted: Words, held: Sizes) -> None:
         found = {
-            key: HandOff(item, size, neighbour)
-            for item, size in islice(newest_first, _SEARCHED)
+            key: HandOff(item, held[item], neighbour)
+            for item in islice(reversed(held), _SEARCHED)
             if (key := key_of(item)) in wanted
         }
         self._promised = [*self._promised, *(found[key] for key in wanted if key in found)][-4 * MAX_WANTED :]

@@ -1,14 +1,18 @@
 """The items that a device holds, and which of them to score when room is needed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
+
+from agent.placement.packed_sizes import PackedSizes
 
 _CHEAPEST_KEPT = 16
 _SCORED_IN_TURN = 24
 # For a large item, victims are chosen among this many times the bytes that it needs,
 _CHOICE = 8
-# unless that is more than this many items: then among as few as will do.
-_AMPLE_ITEMS = 512
+# but never among more than this many items: then room is made in instalments.
+MAX_CANDIDATES = 512
+
+Sizes = dict[str, int] | PackedSizes
 
 
 class Shelf:
@@ -16,16 +20,16 @@ class Shelf:
 
     def __init__(self, capacity_bytes: int) -> None:
         self.capacity_bytes = self.free_bytes = capacity_bytes
-        self.sizes: dict[str, int] = {}
+        self.sizes: Sizes = {}
         self._cheapest: list[str] = []
-        self._waiting: list[str] = []
+        self._waiting: Iterator[str] = iter(())
 
-    def restore(self, oldest_first: Iterable[tuple[str, int]]) -> list[str]:
-        """Returns the oldest items, as many as do not fit."""
-        self.sizes.update(oldest_first)
-        self.free_bytes = self.capacity_bytes - sum(self.sizes.values())
+    def restore(self, oldest_first: Sizes) -> list[str]:
+        """Takes the table over. Returns the oldest items, as many as do not fit."""
+        self.sizes = oldest_first
+        self.free_bytes = self.capacity_bytes - sum(oldest_first.values())
         surplus = []
-        for item in list(self.sizes):
+        for item in self._in_turn():
             if self.free_bytes >= 0:
                 break
             self.remove(item)
@@ -42,14 +46,18 @@ class Shelf:
     def candidates(self, needed_bytes: int) -> dict[str, int]:
         sizes = self.sizes
         chosen = {item: sizes[item] for item in self._cheapest if item in sizes}
-        while len(chosen) < len(sizes):
-            self._waiting = self._waiting or list(reversed(sizes))
-            count = max(_SCORED_IN_TURN, len(chosen) // 2)
-            chosen |= {item: sizes[item] for item in self._waiting[: -count - 1 : -1] if item in sizes}
-            del self._waiting[-count:]
-            if sum(chosen.values()) >= needed_bytes * (_CHOICE if len(chosen) < _AMPLE_ITEMS else 1):
+        while len(chosen) < min(len(sizes), MAX_CANDIDATES):
+            count = min(max(_SCORED_IN_TURN, len(chosen) // 2), MAX_CANDIDATES - len(chosen))
+            if not (turn := list(islice(self._waiting, count))):
+                self._waiting = self._in_turn()
+                continue
+            chosen |= {item: size for item in turn if (size := sizes.get(item)) is not None}
+            if sum(chosen.values()) >= needed_bytes * _CHOICE:
                 break
         return chosen
 
     def note_cheapest(self, items: Iterable[str]) -> None:
         self._cheapest = list(islice(items, _CHEAPEST_KEPT))
+
+    def _in_turn(self) -> Iterator[str]:
+        return iter(list(self.sizes) if isinstance(self.sizes, dict) else self.sizes)

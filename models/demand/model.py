@@ -1,4 +1,4 @@
-"""The contract of a demand model, and running one in onnxruntime.
+"""The contract of a demand model, and running one.
 
 Input `features`: float32 [items, FEATURE_COUNT]. Output `demand`: float32 [items, 2], the requests to expect
 from this device and from the others, discounted over the horizon.
@@ -7,11 +7,13 @@ from this device and from the others, discounted over the horizon.
 import logging
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
+from models.demand.dense import dense_network
 from models.demand.features import CHANNELS, CLOCK, FEATURE_COUNT, HALF_LIVES, HORIZON, Floats
 from models.errors import ModelError
 
@@ -49,26 +51,16 @@ class PlainCounts:
 class DemandModel:
     """An ONNX model that was checked against the contract. Plain counts stand in where it fails later."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        # Without this, the import starts telemetry and writes under ~/.cache.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
+    def __init__(self, path: Path | None = None, *, spare_memory: bool = False) -> None:
+        """With `spare_memory`, onnxruntime is loaded only for a model that needs it."""
         self.path = path or SHIPPED_MODEL
         self.runs = self.failures = 0
         self._stand_in = PlainCounts()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.log_severity_level = 4
         try:
             if self.path.stat().st_size > MAX_MODEL_BYTES:
                 raise ValueError(f"it is over {MAX_MODEL_BYTES // 10**6} MB")
-            # From bytes, so that the model cannot name other files to read.
-            self._session = onnxruntime.InferenceSession(
-                self.path.read_bytes(), options, ["CPUExecutionProvider"]
-            )
-            self._input_name = self._session.get_inputs()[0].name
+            model = self.path.read_bytes()
+            self._network = (spare_memory and dense_network(model, FEATURE_COUNT)) or _in_onnxruntime(model)
             for items in (1, 3):
                 self._run(np.zeros((items, FEATURE_COUNT), np.float32))
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -94,7 +86,23 @@ class DemandModel:
         return demand
 
     def _run(self, features: Floats) -> Floats:
-        demand: Floats = self._session.run(None, {self._input_name: features})[0]
+        demand = self._network(features)
         if demand.shape != (len(features), CHANNELS) or demand.dtype != np.float32:
             raise ValueError(f"{len(features)} items gave {demand.dtype} {list(demand.shape)}")
         return demand
+
+
+def _in_onnxruntime(model: bytes) -> Callable[[Floats], Floats]:
+    # Without this, the import starts telemetry and writes under ~/.cache.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # The arena would keep for good what the largest batch took.
+    options.enable_cpu_mem_arena = False
+    options.log_severity_level = 4
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return lambda features: session.run(None, {name: features})[0]

@@ -8,6 +8,7 @@ from agent.placement.decision import HandOff
 from agent.placement.device import Placement
 from agent.placement.messages import MAX_MESSAGE_BYTES, decode
 from agent.placement.settings import PlacementSettings
+from agent.placement.shelf import MAX_CANDIDATES
 from models.demand.model import DemandModel, PlainCounts
 
 
@@ -71,14 +72,14 @@ def test_only_a_more_popular_item_displaces_another():
 
 def test_small_victims_stay_when_a_large_one_makes_room_enough():
     device = Placement("a", 101, PlainCounts(), 0)
-    device.restore([("small", 1), ("large", 100)], ["small", "large", "large"])
+    device.restore({"small": 1, "large": 100}, ["small", "large", "large"])
     assert fetch(device, "new", 50, times=5).evict == ["large"]
 
 
 def test_a_duplicate_goes_before_a_less_popular_only_copy():
     group = Group({"a": 2, "b": 1})
     fetch(group["b"], "shared", times=9)
-    group["a"].restore([("shared", 1), ("rare", 1)], ["shared"] * 5 + ["rare"])
+    group["a"].restore({"shared": 1, "rare": 1}, ["shared"] * 5 + ["rare"])
     group.settle()
     assert group["a"].holders("shared") == ["b"]
     assert fetch(group["a"], "new").evict == ["shared"]
@@ -138,7 +139,7 @@ def test_a_restarted_device_is_told_everything_again():
 def test_a_large_snapshot_survives_the_loss_of_a_part():
     group = Group({"a": 10**6, "b": 5})
     items = [f"{number:064x}" for number in range(20_000)]
-    assert group["a"].restore((item, 1) for item in items) == []
+    assert group["a"].restore(dict.fromkeys(items, 1)) == []
     losses = iter([False, True])
     sent = group.exchange(lambda payload: next(losses, False))
     assert len(sent) > 2 and max(map(len, sent)) <= MAX_MESSAGE_BYTES
@@ -152,7 +153,7 @@ def test_a_large_snapshot_survives_the_loss_of_a_part():
 
 def test_restoring_into_a_smaller_cache_drops_the_oldest():
     device = Placement("a", 5, PlainCounts(), 0)
-    assert device.restore([("old", 3), ("middle", 2), ("new", 3)]) == ["old"]
+    assert device.restore({"old": 3, "middle": 2, "new": 3}) == ["old"]
     assert device.used_bytes == 5
 
 
@@ -185,9 +186,22 @@ def test_an_offer_scores_few_items_however_many_are_held():
 
     model = Counting()
     device = Placement("a", 50_000, model, 0)
-    device.restore((str(number), 1) for number in range(50_000))
+    device.restore({str(number): 1 for number in range(50_000)})
     assert fetch(device, "new").evict == ["0"]
     assert 0 < model.rows < 100
+
+
+@pytest.mark.parametrize("requests", [1, 9])
+def test_room_for_a_large_item_is_made_in_instalments_or_not_at_all(requests):
+    small = [str(number) for number in range(4000)]
+    device = Placement("a", len(small), PlainCounts(), 0)
+    device.restore(dict.fromkeys(small, 1), small * 3)
+    for _ in range(requests):
+        device.request("large", 3000, 0)
+    decisions = list(device.instalments("large", 3000))
+    evicted = [len(decision.evict) for decision in decisions]
+    assert decisions[-1].keep == device.holds("large") == (requests == 9)
+    assert sum(evicted) == (3000 if requests == 9 else 0) and max(evicted) <= MAX_CANDIDATES
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import pytest
 
 from controller.caching.simulator import simulate
 from models.demand import features as column
+from models.demand.dense import dense_network
 from models.demand.examples import examples, synthetic_examples
 from models.demand.features import FEATURE_COUNT
 from models.demand.history import MAX_ITEMS, OWN, History, mark
@@ -123,6 +124,45 @@ def test_plain_counts_stand_in_for_a_model_that_returns_nonsense(tmp_path, caplo
     requests = generate(Workload(), 600, 3, np.random.default_rng(0))
     assert simulate("placement", requests, 3, 10**7, model=model) == simulate("counts", requests, 3, 10**7)
     assert model.runs > 10 and len(caplog.records) == 1
+
+
+def test_sparing_memory_gives_onnxruntimes_results_without_loading_it():
+    features = synthetic_features()
+    spared = DemandModel(spare_memory=True).predict(features)
+    np.testing.assert_allclose(spared, DemandModel().predict(features), rtol=1e-4)
+    code = (
+        "from models.demand.model import *; import sys; DemandModel(spare_memory=True); print(*sys.modules)"
+    )
+    assert "onnxruntime" not in run(sys.executable, "-c", code).stdout.split()
+
+
+def synthetic_features():
+    return np.random.default_rng(0).uniform(0, 2, (500, FEATURE_COUNT)).astype(np.float32)
+
+
+@pytest.mark.parametrize("change", ["operator", "attribute", "numbers"])
+def test_a_model_that_is_no_plain_dense_network_is_left_to_onnxruntime(tmp_path, change):
+    model = onnx.load(SHIPPED_MODEL)
+    nodes = {node.op_type: node for node in model.graph.node}
+    if change == "operator":
+        nodes["Relu"].op_type = "Tanh"
+    elif change == "attribute":
+        next(each for each in nodes["Gemm"].attribute if each.name == "alpha").f = 0.5
+    else:
+        tensor = model.graph.initializer[0]
+        tensor.float_data.extend(onnx.numpy_helper.to_array(tensor).ravel())
+        tensor.ClearField("raw_data")
+    onnx.save(model, path := tmp_path / "m.onnx")
+    assert dense_network(path.read_bytes(), FEATURE_COUNT) is None
+    features, own = synthetic_features(), DemandModel(path, spare_memory=True)
+    assert (own.predict(features) == DemandModel(path).predict(features)).all() and not own.failures
+
+
+def test_a_damaged_dense_network_never_crashes_its_reader():
+    model, rng = SHIPPED_MODEL.read_bytes(), np.random.default_rng(0)
+    assert not any(dense_network(model[:end], FEATURE_COUNT) for end in range(0, len(model) - 200, 97))
+    for at in rng.integers(0, 1500, 300):
+        dense_network(model[:at] + rng.bytes(1) + model[at + 1 :], FEATURE_COUNT)
 
 
 def test_inference_writes_nothing_at_home(tmp_path):
