@@ -93,6 +93,10 @@ class Backend(AbstractAsyncContextManager["Backend"], ABC):
     async def select(self, link: str) -> None:
         """Move traffic to the named link, or raise `BackendError` and leave it where it was."""
 
+    def takes_time(self, link: str) -> bool:
+        """Whether selecting it may take seconds. The loop then goes on, and a later `select` overrules it."""
+        return False
+
     def now_s(self) -> float:
         """The loop's clock, which never goes back. A simulated world has a time of its own."""
         return time.monotonic()

@@ -8,7 +8,6 @@ from typing import Self
 
 from radio_backends.contract import Backend, Sample
 from radio_backends.errors import BackendError
-from radio_backends.waiting import pause as pause
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +36,9 @@ class Wrapper(Backend):
 
     async def select(self, link: str) -> None:
         await self.inner.select(link)
+
+    def takes_time(self, link: str) -> bool:
+        return self.inner.takes_time(link)
 
     def status(self) -> Mapping[str, object]:
         return self.inner.status()

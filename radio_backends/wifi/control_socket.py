@@ -2,9 +2,9 @@
 
 import asyncio
 import codecs
+import re
 import socket
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import suppress
 from pathlib import Path
 
 from radio_backends.errors import BackendError
@@ -13,6 +13,7 @@ from radio_backends.wifi.supplicant import SavedNetwork, Supplicant
 FOLDER = Path("/run/wpa_supplicant")
 PATIENCE_S = 1.0
 MAX_NETWORKS = 256
+BSSID_ONLY = "0x2"  # WPA_BSS_MASK_BSSID
 
 
 class ControlSocket(Supplicant):
@@ -48,16 +49,29 @@ class ControlSocket(Supplicant):
     async def roam(self, bssid: str) -> None:
         await self._ask(f"ROAM {bssid}")
 
-    @asynccontextmanager
-    async def joining(self, network: SavedNetwork) -> AsyncIterator[None]:
-        # Selecting one network disables the others, in memory only. Enable them again, come what may.
-        enabled = [key for key, _, _, flags in await self._listing() if "[DISABLED]" not in flags]
+    async def join(self, network: SavedNetwork, bssid: str) -> None:
+        """Has it choose from its last scan, which it does before it answers, with all else ignored.
+
+        SELECT_NETWORK would disable the other networks for good if the agent were killed. The ignore list
+        lapses in 10 s, and wpa_supplicant drops it sooner if it leaves no choice.
+        """
+        heard = re.findall(r"^bssid=(\S+)", await self._ask(f"BSS RANGE=ALL MASK={BSSID_ONLY}"), re.MULTILINE)
+        ignore = await self._clear_ignore_list()
         try:
-            await self._ask(f"SELECT_NETWORK {network.key}")
-            yield
+            for other in heard:
+                if other != bssid:
+                    await self._ask(f"{ignore} {other}")
+            await self.reassociate()
         finally:
-            for key in enabled:
-                await self._ask(f"ENABLE_NETWORK {key}")
+            await self._ask(f"{ignore} clear")
+
+    async def _clear_ignore_list(self) -> str:
+        """Returns the list's command, which had another name before 2.10."""
+        with suppress(BackendError):
+            await self._ask("BSSID_IGNORE clear")
+            return "BSSID_IGNORE"
+        await self._ask("BLACKLIST clear")
+        return "BLACKLIST"
 
     async def _status(self) -> dict[str, str]:
         return dict(line.partition("=")[::2] for line in (await self._ask("STATUS")).splitlines())

@@ -8,6 +8,7 @@ from contextlib import suppress
 from radio_backends.contract import Health
 from radio_backends.errors import BackendError
 from radio_backends.system_bus import SystemBus
+from radio_backends.waiting import at_most, pause
 from radio_backends.wifi import roaming
 from radio_backends.wifi.constants import Cmd
 from radio_backends.wifi.marks import Marks
@@ -16,7 +17,6 @@ from radio_backends.wifi.nl80211 import AccessPoint, Nl80211, Peer, Survey
 from radio_backends.wifi.owner import find_supplicant
 from radio_backends.wifi.scanning import Need, ScanPlan
 from radio_backends.wifi.supplicant import Supplicant
-from radio_backends.wrapper import pause
 
 READ_S, SURVEY_S, NETWORKS_S = 1.0, 5.0, 60.0
 BETWEEN_SCANS_S = 0.25  # back on its own channel, the radio catches up
@@ -95,13 +95,7 @@ class Radio:
         """Makes sure that the access point is still there, before the old one is given up for it."""
         point = rival.heard.point
         async with self._turn:
-            self._scan_ended.clear()
-            with suppress(OSError):  # wpa_supplicant would wait for the end of a full scan
-                await asyncio.to_thread(self._kernel.abort_scan, self.index)
-                async with asyncio.timeout(SCAN_PATIENCE_S):
-                    await self._scan_ended.wait()
-            if time.monotonic() - rival.heard.at_s > JUST_HEARD_S:
-                await self._scan((point.mhz,))
+            await self._scan_for(point)
         if not (heard := self.around.heard.get(point.bssid)):
             raise BackendError(f"{point.bssid} is out of reach")
         if (point.signal_dbm or 0) - (heard.point.signal_dbm or 0) > FADED_DB:
@@ -115,7 +109,9 @@ class Radio:
                 raise BackendError(self.problem or f"{self.name} or its saved networks have just changed")
             try:
                 target = rival.heard.point, rival.network
-                await roaming.move(self.supplicant, (self.current, home), target, usual_cost_s)
+                await roaming.move(
+                    self.supplicant, (self.current, home), target, usual_cost_s, self._scan_for
+                )
                 self.roams += 1
             except BackendError:
                 self.refusals += 1
@@ -169,6 +165,13 @@ class Radio:
         await self._scan(channels)
         return True
 
+    async def _scan_for(self, point: AccessPoint) -> None:
+        self._scan_ended.clear()
+        with suppress(OSError):  # wpa_supplicant would wait for the end of a full scan
+            await asyncio.to_thread(self._kernel.abort_scan, self.index)
+            await at_most(SCAN_PATIENCE_S, self._scan_ended.wait())
+        await self._scan((point.mhz,))
+
     async def _scan(self, channels_mhz: tuple[int, ...]) -> None:
         """Waits for a short scan. A long one's results come as an event."""
         self._scan_ended.clear()
@@ -179,7 +182,5 @@ class Radio:
                 return
         else:
             self._scanning, self.scans = (channels_mhz, time.monotonic()), self.scans + 1
-        with suppress(TimeoutError):
-            async with asyncio.timeout(SCAN_PATIENCE_S):
-                await self._scan_ended.wait()
+        await at_most(SCAN_PATIENCE_S, self._scan_ended.wait())
         await self.read()

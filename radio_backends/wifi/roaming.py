@@ -1,6 +1,7 @@
 """One move between access points, and the way back if it fails."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from radio_backends.errors import BackendError
@@ -12,58 +13,50 @@ POLL_S = 0.02
 GIVEN_UP_POLLS = 3  # some drivers report a disconnection on the way to the next access point
 # Short of the seconds after which wpa_supplicant takes a silent handshake for a wrong passphrase.
 ROAM_PATIENCE_S = 1.3
-SLOW_PATIENCE_S = 8.0  # for another network, or an authentication server
+SLOW_PATIENCE_S = 8.0  # for an authentication server, or an owner that scans first
+
+Place = tuple[AccessPoint, SavedNetwork]
 
 
 async def move(
     supplicant: Supplicant,
-    origin: tuple[AccessPoint, SavedNetwork],
-    target: tuple[AccessPoint, SavedNetwork],
+    origin: Place,
+    target: Place,
     usual_cost_s: float,
+    scan_for: Callable[[AccessPoint], Awaitable[None]],
 ) -> None:
     """Raises `BackendError` if the target does not take us, after going back to the origin."""
     (home, home_network), (point, network) = origin, target
     same_network = network.key == home_network.key
-    slow = not same_network or point.elements.security & ENTERPRISE_SUITES
+    may_search = not (same_network or supplicant.joins_at_once)
+    slow = may_search or point.elements.security & ENTERPRISE_SUITES
     patience_s = SLOW_PATIENCE_S if slow else max(ROAM_PATIENCE_S, 2 * usual_cost_s)
-    if same_network:
-        joined = await _roam(supplicant, point.bssid, patience_s)
-    else:
-        joined = await _join(supplicant, network)
-        if joined and joined != point.bssid:  # its owner chose another access point of that network
-            joined = await _roam(supplicant, point.bssid, patience_s)
+
+    await (supplicant.roam(point.bssid) if same_network else supplicant.join(network, point.bssid))
+    joined = await _arrival(supplicant, home.bssid, patience_s, may_search=may_search)
+    if not same_network and joined not in (None, home.bssid, point.bssid):  # its owner's or firmware's choice
+        with suppress(BackendError):
+            await supplicant.roam(point.bssid)
+            joined = await _arrival(supplicant, joined, patience_s, may_search=False)
     if joined == point.bssid:
         return
     if joined != home.bssid:
         with suppress(BackendError):
-            await (
-                _return(supplicant, home.bssid, patience_s)
-                if same_network
-                else _join(supplicant, home_network)
-            )
+            if same_network:
+                await _roam_back(supplicant, home.bssid)
+            else:
+                await scan_for(home)
+                await supplicant.join(home_network, home.bssid)
+            await _arrival(supplicant, joined, SLOW_PATIENCE_S, may_search=True)
     raise BackendError(f"{point.bssid} did not let this device in")
 
 
-async def _roam(supplicant: Supplicant, bssid: str, patience_s: float) -> str | None:
-    before = await supplicant.joined()
-    await supplicant.roam(bssid)
-    return await _arrival(supplicant, before, patience_s, may_search=False)
-
-
-async def _return(supplicant: Supplicant, bssid: str, patience_s: float) -> None:
+async def _roam_back(supplicant: Supplicant, bssid: str) -> None:
     """Left to itself, wpa_supplicant answers a second refusal with a full scan, which takes seconds."""
-    before = await supplicant.joined()
     try:
         await supplicant.roam(bssid)
     except BackendError:  # after a failed association it has no current network to roam in
         await supplicant.reassociate()
-    await _arrival(supplicant, before, patience_s, may_search=True)
-
-
-async def _join(supplicant: Supplicant, network: SavedNetwork) -> str | None:
-    before = await supplicant.joined()
-    async with supplicant.joining(network):
-        return await _arrival(supplicant, before, SLOW_PATIENCE_S, may_search=True)
 
 
 async def _arrival(

@@ -1,7 +1,6 @@
 """What we need from the program that owns a radio."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 
@@ -19,9 +18,13 @@ class SavedNetwork:
 
 
 class Supplicant(ABC):
-    """Every method raises `BackendError` if the owner is gone or refuses."""
+    """Every method raises `BackendError` if the owner is gone or refuses.
+
+    None changes a setting, even in memory, for the agent may be killed before it could change it back.
+    """
 
     name: str
+    joins_at_once = True  # or else it may scan first
 
     @abstractmethod
     async def networks(self) -> list[SavedNetwork]: ...
@@ -43,5 +46,5 @@ class Supplicant(ABC):
         """Starts a move within the current network."""
 
     @abstractmethod
-    def joining(self, network: SavedNetwork) -> AbstractAsyncContextManager[None]:
-        """Starts a move to another saved network. The caller waits for it inside the block."""
+    async def join(self, network: SavedNetwork, bssid: str) -> None:
+        """Starts a move to another saved network, if it can to this access point. Scan its channel first."""

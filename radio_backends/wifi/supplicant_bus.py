@@ -1,7 +1,7 @@
 """wpa_supplicant on D-Bus, alone or under NetworkManager."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from radio_backends.errors import BackendError
@@ -54,7 +54,7 @@ class BusSupplicant(Supplicant):
     async def roam(self, bssid: str) -> None:
         await self._bus.call(WPA, await self._path(), f"{WPA}.Interface.Roam", "s", bssid)
 
-    def joining(self, network: SavedNetwork) -> Any:
+    async def join(self, network: SavedNetwork, bssid: str) -> None:
         raise BackendError("changing networks needs wpa_supplicant's control socket")
 
     async def _path(self) -> str:
@@ -66,6 +66,7 @@ class NetworkManagerSupplicant(Supplicant):
     """NetworkManager keeps the profiles, and follows when its wpa_supplicant roams within one."""
 
     name = "NetworkManager"
+    joins_at_once = False
 
     def __init__(self, bus: SystemBus, device: str, supplicant: Supplicant) -> None:
         self._bus, self._device, self._supplicant = bus, device, supplicant
@@ -96,12 +97,10 @@ class NetworkManagerSupplicant(Supplicant):
     async def roam(self, bssid: str) -> None:
         await self._supplicant.roam(bssid)
 
-    @asynccontextmanager
-    async def joining(self, network: SavedNetwork) -> AsyncIterator[None]:
+    async def join(self, network: SavedNetwork, bssid: str) -> None:
         await self._bus.call(
             NM, NM_ROOT, f"{NM}.ActivateConnection", "ooo", network.key, self._device, NO_OBJECT
         )
-        yield
 
 
 async def managed_device(bus: SystemBus, interface: str) -> str | None:

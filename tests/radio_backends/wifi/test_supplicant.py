@@ -1,8 +1,10 @@
 """Against the real wpa_supplicant, with its driver for no radio, in a namespace."""
 
 import asyncio
+import copy
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 
 import pytest
 
@@ -18,6 +20,7 @@ from tests.support import eventually, needs
 pytestmark = needs("wpa_supplicant", "ip", root=True)
 
 ODD = b'caf\xc3\xa9 \\e\x1b\t\n"\\'
+HOME, TARGET = "00:00:5e:00:53:02", "00:00:5e:00:53:01"
 MANY = [f"network number {number:03} of so many".encode() for number in range(150)]
 
 
@@ -55,19 +58,29 @@ def test_saved_networks_are_listed_whatever_their_names_and_number(supplicant):
     assert [network.ssid for network in rest] == MANY
 
 
-def test_a_failed_join_leaves_every_profile_as_it_was(supplicant):
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("last_command", [2, 3, 4, None])
+def test_a_kill_at_any_point_of_a_join_leaves_every_profile_as_it_was(supplicant, last_command):
     host, control = supplicant
+    before, doomed, sent = inside(host, control.networks()), copy.copy(control), []
 
-    async def fail_to_join():
-        before = await control.networks()
-        with pytest.raises(BackendError, match="refused ROAM"):
-            async with control.joining(before[1]):
-                assert len(await control.networks()) == 1
-                await control.roam("00:00:5e:00:53:09")
-        assert [network.key for network in await control.networks()] == [network.key for network in before]
-        assert await control.joined() is None
+    async def ask(command):
+        if len(sent) == last_command:
+            raise Killed
+        sent.append(command)
+        answer = await control._ask(command)
+        # Without a radio it has heard nothing.
+        return f"bssid={HOME}\nbssid={TARGET}\n" if command.startswith("BSS ") else answer
 
-    inside(host, fail_to_join())
+    doomed._ask = ask
+    with suppress(Killed):
+        inside(host, doomed.join(before[1], TARGET))
+    assert [replace(each, current=False) for each in inside(host, control.networks())] == before
+    # All that can be left is an entry that lapses by itself, and only within the join's own moment.
+    assert inside(host, control._ask("BSSID_IGNORE")).split() == [HOME] * (last_command in (3, 4))
 
 
 @needs("dbus-daemon")

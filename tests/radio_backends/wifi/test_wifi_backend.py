@@ -11,7 +11,7 @@ from radio_backends.contract import Health, Rat
 from radio_backends.errors import BackendError
 from radio_backends.netlink.messages import HEADER, pack_attributes, u32
 from radio_backends.netlink.settings import LinkSettings
-from radio_backends.wifi import control_socket, radio, roaming
+from radio_backends.wifi import attachment, control_socket, radio, roaming
 from radio_backends.wifi.backend import WifiBackend
 from radio_backends.wifi.constants import Attr, Cmd, Iftype
 from radio_backends.wifi.elements import OPEN, Elements
@@ -154,6 +154,26 @@ async def test_a_refused_roam_ends_on_the_old_access_point(backend, world, answe
         await backend.select(f"wlan0/{NEAR}")
     assert (world.bssid, world.state) == (HOME, "COMPLETED")
     assert on(HOME)(await backend.sample())
+
+
+@pytest.mark.parametrize("cause", ["the radio is late", "the link in use dies"])
+async def test_traffic_need_not_wait_for_a_roam(backend, world, inner, monkeypatch, cause):
+    monkeypatch.setattr(roaming, "ROAM_PATIENCE_S", 1000)
+    monkeypatch.setattr(attachment, "OVERDUE_S", 0 if cause == "the radio is late" else 1000)
+    inner.active, inner.links["wwan0"], world.answer = "eth0", link("wwan0"), "4WAY_HANDSHAKE"
+    await sample_when(backend, lambda sample: len(sample.links) == 4)
+    roam = asyncio.create_task(backend.select(f"wlan0/{NEAR}"))
+    await sample_when(backend, lambda _: world.bssid == NEAR)
+    if cause == "the link in use dies":
+        assert (await backend.sample()).links[0].health is Health.UP
+        inner.set("eth0", health=Health.DOWN)
+    sample = await sample_when(backend, lambda sample: sample.links[0].health is Health.DOWN)
+    assert "still moving" in sample.link(f"wlan0/{NEAR}").problem
+    await backend.select("wwan0")
+    world.state = "COMPLETED"
+    await roam
+    assert inner.active == "wwan0"  # the later choice stands
+    assert [each.health for each in (await backend.sample()).links[:2]] == [Health.UP] * 2
 
 
 async def test_traffic_stays_on_a_working_link_until_the_new_access_point_works(backend, inner):
