@@ -5,17 +5,19 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cache
 from pathlib import Path
 
-from agent.budget.ledger import MAX_ACCOUNTS, Account, Reading, period_of, read_ledger
+from agent.budget.accounts import Accounts
+from agent.budget.ledger import Reading, period_of, read_ledger
 from agent.storage import write_atomically
-from radio_backends.contract import Backend, Health, Link, Rat, Sample
+from radio_backends.contract import Backend, Health, Link, Sample
 from radio_backends.netlink.settings import LinkSettings
-from radio_backends.wrapper import Wrapper, pause
+from radio_backends.waiting import pause
+from radio_backends.wrapper import Wrapper
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +25,6 @@ log = logging.getLogger(__name__)
 SAVE_AFTER_BYTES = 1_000_000
 SAVE_AT_MOST_EVERY_S = 30.0
 RECEIVED, SENT = 0, 8  # columns of /proc/net/dev
-UNSET = LinkSettings()
 
 
 @cache
@@ -53,24 +54,29 @@ class BudgetBackend(Wrapper):
         today: Callable[[], date] = date.today,
     ) -> None:
         super().__init__(inner)
-        self._settings, self._bar, self._counter, self._today = links, bar, counter, today
+        self._bar, self._counter, self._today = bar, counter, today
         self._path = state_dir / "budget.json"
         self._ledger = read_ledger(self._path)
+        self._accounts = Accounts(self._ledger.accounts, links)
         self._barred: set[str] = set()
-        self._present: set[str | None] = set()
         self._unsaved_bytes = 0
         self._save_due, self._writing = asyncio.Event(), threading.Lock()
 
     async def sample(self) -> Sample:
         sample = await self.inner.sample()
-        self._present = {link.interface for link in sample.links}
-        return replace(sample, links=tuple(map(self._accounted, sample.links)))
+        present, links = {link.interface for link in sample.links}, []
+        for link in sample.links:
+            concerned = link.interface in self._barred or self._accounts.concern(link)
+            links.append(
+                self._accounted(link, link.interface, present) if link.interface and concerned else link
+            )
+        return replace(sample, links=tuple(links))
 
     def status(self) -> Mapping[str, object]:
         budgets = {
             name: {
                 "used_bytes": account.spent_bytes,
-                "budget_bytes": self._settings.get(name, UNSET).monthly_budget_bytes,
+                "budget_bytes": self._accounts.settings_of(name).monthly_budget_bytes,
                 "since": str(account.period),
             }
             for name, account in self._ledger.accounts.items()
@@ -100,25 +106,25 @@ class BudgetBackend(Wrapper):
         except OSError as error:
             log.warning("cannot save %s: %s", self._path, error.strerror)
 
-    def _accounted(self, link: Link) -> Link:
-        if not link.interface or not (name := self._account_name(link, link.interface)):
+    def _accounted(self, link: Link, interface: str, present: Collection[object]) -> Link:
+        try:
+            reading = self._counter(interface)
+        except OSError:  # unplugged this moment
             return link
-        settings, account = self._settings.get(name, UNSET), self._ledger.accounts[name]
+        known = len(self._ledger.accounts)
+        if not (name := self._accounts.name_for(link, interface, reading, present)):
+            self._set_bar(interface, False)
+            return link
+        settings, account = self._accounts.settings_of(name), self._ledger.accounts[name]
         budget_bytes = settings.monthly_budget_bytes
         # Whoever gives a link a budget pays for its bytes.
         metered = link.metered or (budget_bytes is not None and settings.metered is not False)
         charged = metered or budget_bytes is not None
-        try:
-            period = period_of(self._today(), settings.budget_day)
-            self._unsaved_bytes += account.book(self._counter(link.interface), period, charged=charged)
-        except OSError:  # unplugged this moment
-            pass
+        period = period_of(self._today(), settings.budget_day)
+        self._unsaved_bytes += account.book(reading, period, charged=charged)
         spent = budget_bytes is not None and account.spent_bytes >= budget_bytes
-        if spent != (link.interface in self._barred):
-            self._barred ^= {link.interface}
-            self._bar(link.interface, spent)
-            self._save_due.set()
-        if self._unsaved_bytes >= SAVE_AFTER_BYTES:
+        self._set_bar(interface, spent)
+        if self._unsaved_bytes >= SAVE_AFTER_BYTES or len(self._ledger.accounts) != known:
             self._save_due.set()
         if not charged:
             return link
@@ -129,20 +135,9 @@ class BudgetBackend(Wrapper):
         problem = f"its monthly budget of {budget_bytes or 0:,} bytes is spent"
         return replace(link, health=Health.BARRED, problem=problem) if spent else link
 
-    def _account_name(self, link: Link, interface: str) -> str | None:
-        """Opens an account for a link that needs one."""
-        accounts = self._ledger.accounts
-        budgeted = self._settings.get(interface, UNSET).monthly_budget_bytes is not None
-        if not budgeted and link.rat is Rat.CELLULAR:
-            departed = (name for name in accounts if name not in self._present)
-            interface = next((name for name in departed if accounts[name].network == link.network), interface)
-        if interface not in accounts:
-            if not (budgeted or link.metered):
-                return None
-            spare = [name for name in accounts if name not in self._settings]
-            if len(accounts) >= MAX_ACCOUNTS and spare:
-                del accounts[spare[0]]
-            accounts[interface] = Account(network=link.network)
+    def _set_bar(self, interface: str, barred: bool) -> None:
+        """A bar stays while its interface is away, so that a modem that returns gets no moment's traffic."""
+        if barred != (interface in self._barred):
+            self._barred ^= {interface}
+            self._bar(interface, barred)
             self._save_due.set()
-        accounts[interface].network = link.network
-        return interface

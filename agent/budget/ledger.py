@@ -54,7 +54,7 @@ class Account(BaseModel):
 
 class Ledger(BaseModel):
     version: Literal[1] = 1
-    accounts: dict[str, Account] = Field(default_factory=dict)  # by the interface's name when first seen
+    accounts: dict[str, Account] = Field(default_factory=dict)
 
 
 def period_of(today: date, first_day: int) -> date:

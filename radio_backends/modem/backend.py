@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from radio_backends.contract import Backend, Link, Rat, Sample
 from radio_backends.modem.client import REFRESH_S, ModemClient
-from radio_backends.modem.readings import Modem
+from radio_backends.modem.readings import NETWORK_PREFIX, Modem
 from radio_backends.system_bus import BusError
-from radio_backends.wrapper import Wrapper, pause
+from radio_backends.waiting import pause
+from radio_backends.wrapper import Wrapper
 
 WITHOUT_MODEM_S = 60.0
 
@@ -35,7 +36,7 @@ class ModemBackend(Wrapper):
         try:
             while True:
                 try:
-                    modems = await client.modems()
+                    modems = await client.modems(poll_signal=True)
                 except BusError:
                     modems = []
                 self._note(modems)
@@ -45,15 +46,15 @@ class ModemBackend(Wrapper):
 
     def _note(self, modems: list[Modem]) -> None:
         found = {interface: modem for modem in modems for interface in modem.interfaces}
-        for interface in found:
-            self._mark_metered(interface, True)
         # While ModemManager restarts, a modem keeps its identity but has no readings.
         silent = {
             interface: Modem(modem.identifier, modem.interfaces)
             for interface, modem in self._modems.items()
             if interface in self._interfaces
         }
-        self._modems = silent | found
+        earlier, self._modems = self._modems, silent | found
+        for interface in earlier.keys() | found.keys():  # another device may take a departed modem's name
+            self._mark_metered(interface, interface in self._modems)
 
     def _with_readings(self, link: Link) -> Link:
         if not (modem := self._modems.get(link.interface or "")):
@@ -61,7 +62,7 @@ class ModemBackend(Wrapper):
         return replace(
             link,
             rat=Rat.CELLULAR,
-            network=f"modem:{modem.identifier}" if modem.identifier else link.network,
+            network=NETWORK_PREFIX + modem.identifier if modem.identifier else link.network,
             station=f"cell:{modem.cell}" if modem.cell else None,
             signal_dbm=modem.rsrp_dbm,
             sinr_db=modem.sinr_db,

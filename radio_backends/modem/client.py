@@ -16,11 +16,18 @@ class ModemClient:
         self._polled: set[str] = set()  # modems whose signal ModemManager reads because we asked
         self._refused: set[tuple[str, str]] = set()  # asking again would only fill the system's log
 
-    async def modems(self) -> list[Modem]:
+    async def modems(self, *, poll_signal: bool = False) -> list[Modem]:
         objects = await self._bus.call(SERVICE, ROOT, "org.freedesktop.DBus.ObjectManager.GetManagedObjects")
         self._polled &= set(objects)
         self._refused = {(path, method) for path, method in self._refused if path in objects}
-        return [await self._read(path, found) for path, found in objects.items() if MODEM in found]
+        modems = {path: properties for path, properties in objects.items() if MODEM in properties}
+        for path, properties in modems.items():
+            # RSRP and the like stay empty until somebody asks for them. Another program's rate is left alone.
+            if poll_signal and SIGNAL in properties and not properties[SIGNAL].get("Rate"):
+                with suppress(BusError):
+                    await self._ask(path, f"{SIGNAL}.Setup", "u", REFRESH_S)
+                    self._polled.add(path)
+        return [await self._read(path, properties) for path, properties in modems.items()]
 
     async def aclose(self) -> None:
         with suppress(BusError):
@@ -30,11 +37,6 @@ class ModemClient:
         self._bus.close()
 
     async def _read(self, path: str, properties: Interfaces) -> Modem:
-        # RSRP and the like stay empty until somebody asks for them. Another program's rate is left alone.
-        if SIGNAL in properties and not properties[SIGNAL].get("Rate"):
-            with suppress(BusError):
-                await self._ask(path, f"{SIGNAL}.Setup", "u", REFRESH_S)
-                self._polled.add(path)
         location = properties.get(LOCATION, {}).get("Location")
         if LOCATION in properties and not location:
             with suppress(BusError):

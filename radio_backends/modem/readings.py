@@ -7,6 +7,7 @@ from typing import Any
 MODEM = "org.freedesktop.ModemManager1.Modem"
 SIGNAL, THREE_GPP, LOCATION = f"{MODEM}.Signal", f"{MODEM}.Modem3gpp", f"{MODEM}.Location"
 
+NETWORK_PREFIX = "modem:"  # of a link whose modem has been identified
 PORT_TYPE_NET = 2
 LOCATION_SOURCE_CELL = 1
 ROAMING_STATES = {5, 7, 10}  # MMModem3gppRegistrationState: in full, for SMS only, without CSFB

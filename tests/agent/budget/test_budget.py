@@ -26,7 +26,7 @@ class Device:
             links,
             self.folder,
             self.inner.bar,
-            lambda _: Reading(life=self.life, count_bytes=self.count_bytes),
+            lambda interface: Reading(life=f"{self.life}/{interface}", count_bytes=self.count_bytes),
             lambda: self.today,
         ) as self.backend:
             await self.carry(0)
@@ -77,6 +77,35 @@ async def test_the_budget_follows_a_modem_to_its_new_name(device):
         device.life, device.count_bytes = "boot/4", 0
         assert (await device.carry(100)).health is Health.BARRED
         assert device.inner.barred == {"wwan1": True}
+
+
+async def test_a_bar_does_not_outlive_its_modem(device):
+    async with device.agent():
+        device.inner.links = {"usb0": link("usb0", Rat.CELLULAR, network="modem:a")}
+        assert (await device.carry(1000)).health is Health.BARRED
+        device.inner.links, device.life = {"usb0": link("usb0")}, "boot/4"
+        await device.carry(0)
+        assert device.inner.barred == {"usb0": False}
+
+
+async def test_another_modem_under_the_budget_s_name_has_a_count_of_its_own(device):
+    def plug(life, **networks):
+        device.inner.links = {name: link(name, Rat.CELLULAR, network=it) for name, it in networks.items()}
+        device.life, device.count_bytes = life, 0
+
+    async with device.agent():
+        await device.carry(1000)
+        plug("boot/4", wwan0="cellular:not identified yet")
+        assert (await device.carry(0)).health is Health.BARRED
+        device.inner.set("wwan0", network="modem:b")
+        await device.carry(0)
+        assert (await device.carry(300)).health is Health.UP
+    device.inner.set("wwan0", network="cellular:not identified yet")
+    async with device.agent():
+        assert ((await device.carry(100)).details["month_bytes"], device.used()) == (400, 1000)
+        plug("boot/5", wwan0="modem:b", wwan1="modem:a")
+        await device.carry(0)
+        assert device.inner.barred == {"wwan0": False, "wwan1": True}
 
 
 @pytest.mark.parametrize("wrong_day", [date(1970, 1, 1), date(2099, 1, 1)])

@@ -97,7 +97,8 @@ async def test_readings_reach_the_link_and_polling_ends_with_the_agent(mock):
 async def test_a_replugged_modem_is_the_same_network_and_outlives_the_service(mock):
     await mock.plug("wwan0")
     inner = Still(link("wwan0"))
-    async with ModemBackend(inner, inner.mark_metered) as backend:
+    marks = {}
+    async with ModemBackend(inner, marks.__setitem__) as backend:
         before = (await sample_when(backend, has_signal("wwan0"))).links[0]
         await mock.unplug()
         await mock.plug("wwan1")
@@ -106,7 +107,7 @@ async def test_a_replugged_modem_is_the_same_network_and_outlives_the_service(mo
         mock.process.kill()
         silent = (await sample_when(backend, lambda sample: not has_signal("wwan1")(sample))).links[0]
     assert before.network == after.network == silent.network == "modem:d41d8c"
-    assert silent.metered
+    assert marks == {"wwan0": False, "wwan1": True}
 
 
 @needs("dbus-daemon")
