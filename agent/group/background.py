@@ -3,8 +3,6 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from radio_backends.waiting import at_most as at_most
-
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 

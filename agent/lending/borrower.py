@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from ipaddress import IPv4Address
@@ -16,7 +17,8 @@ from agent.lending import tunnel
 from radio_backends.contract import Backend, Health, Link, Rat, Sample
 from radio_backends.errors import BackendError
 from radio_backends.netlink.backend import NetlinkBackend
-from radio_backends.wrapper import Wrapper, pause, stop
+from radio_backends.waiting import pause
+from radio_backends.wrapper import Wrapper, stop
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +38,14 @@ class Borrower(Wrapper):
         self._needed_s = self._worked_s = 0.0
         self._give_up = asyncio.Event()
         self._let_down_by: set[str] = set()
+        self._has_worked = False
+        self._problem: str | None = None
 
     async def sample(self) -> Sample:
         sample, now_s = await self.inner.sample(), self.now_s()
         if any(link.health > Health.DOWN for link in sample.links if link.name != INTERFACE):
             self._stranded.clear()
+            self._problem = None
         else:
             self._stranded.set()
         if self._lender:
@@ -48,13 +53,17 @@ class Borrower(Wrapper):
             if self._stranded.is_set() or sample.active == INTERFACE:
                 self._needed_s = now_s
             if borrowed and borrowed.health > Health.DOWN:
-                self._worked_s = now_s
+                self._worked_s, self._has_worked, self._problem = now_s, True, None
             elif now_s - self._worked_s > USELESS_AFTER_S:
                 self._let_down_by.add(self._lender.id)
                 self._give_up.set()
             if now_s - self._needed_s > LINGER_S:
                 self._give_up.set()
         return replace(sample, links=tuple(map(self._describe, sample.links)))
+
+    def status(self) -> Mapping[str, object]:
+        status = self.inner.status()
+        return {**status, "problem": status.get("problem") or self._problem}
 
     def _describe(self, link: Link) -> Link:
         if link.name != INTERFACE:
@@ -115,13 +124,16 @@ class Borrower(Wrapper):
             with tunnel.tun_device(INTERFACE, pipe.send) as write:
                 self._netlink.adopt(INTERFACE, str(tunnel.LENDER))
                 self._lender, self._needed_s, self._worked_s = lender, self.now_s(), self.now_s()
+                self._has_worked, name = False, lender.name or lender.address.host
                 self._give_up.clear()
                 carrying = asyncio.create_task(pipe.carry(write, tunnel.DESTINATION, address))
                 carrying.add_done_callback(lambda _: self._give_up.set())
                 try:
                     await _bring_up(address)
-                    log.info("borrowing the uplink of %s", lender.name or lender.address.host)
+                    log.info("borrowing the uplink of %s", name)
                     await pause(self._give_up, None)
+                    if not self._has_worked:
+                        self._problem = f"nothing came back through {name}; its firewall may block lending"
                 finally:
                     self._lender = None
                     self._netlink.disown(INTERFACE)

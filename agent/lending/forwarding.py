@@ -14,6 +14,10 @@ from radio_backends.errors import BackendError
 
 INTERFACE = "rat-lend"
 ROUTE_TABLE = 7499
+FIREWALL_REMEDY = (
+    f"let it forward packets from and to {INTERFACE}: 'ufw route allow in on {INTERFACE}', or for Docker "
+    f"'iptables -I DOCKER-USER -i {INTERFACE} -j ACCEPT' and the same with -o"
+)
 NOT_INTERNET = (
     *("0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12"),
     *("192.0.0.0/24", "192.168.0.0/16", "224.0.0.0/3"),

@@ -9,20 +9,21 @@ from typing import Any
 
 from aiohttp import web
 
-from agent.group.background import at_most
 from agent.group.members import Member
 from agent.group.service import Group
 from agent.lending import tunnel
-from agent.lending.forwarding import INTERFACE, Exit, forwarding
+from agent.lending.forwarding import FIREWALL_REMEDY, INTERFACE, Exit, forwarding
 from agent.service import Service
 from radio_backends.contract import Health, Rat, Sample
 from radio_backends.errors import BackendError
-from radio_backends.wrapper import pause
+from radio_backends.waiting import at_most, pause
 
 log = logging.getLogger(__name__)
 
 SETUP_PATIENCE_S = 5.0
 RETRY_S = 30.0
+ANSWER_PATIENCE_S = 3.0  # a borrower probes at once, so an answer is due
+BLOCKED = f"borrowers get no answers; if this machine's firewall drops their packets, {FIREWALL_REMEDY}"
 
 
 def exit_of(sample: Sample, lent: str | None) -> Exit | None:
@@ -58,6 +59,7 @@ class Lender(Service):
         self._problem: str | None = None
         self._pipes: dict[bytes, tunnel.Pipe] = {}  # by the borrower's address
         self._lent_bytes = 0
+        self._resting = self._asked = self._answered = False
         self._to_kernel: Callable[[bytes], None] | None = None
         self._wake, self._open = asyncio.Event(), asyncio.Event()
         group.answer_calls(tunnel.OFFER_PATH, lambda member, _: b"yes" if self._willing() else b"")
@@ -86,33 +88,48 @@ class Lender(Service):
             except (BackendError, OSError) as error:
                 self._problem = str(error)
                 log.warning("%s", error)
+                self._resting = True
+                await self._dismiss_borrowers()
                 await asyncio.sleep(RETRY_S)
-                self._problem = None
+                self._resting = False
 
     def _willing(self) -> bool:
-        return bool(self._exit) and not self._problem and len(self._pipes) < len(tunnel.BORROWERS)
+        return bool(self._exit) and not self._resting and len(self._pipes) < len(tunnel.BORROWERS)
 
     async def _forward(self, way_out: Exit) -> None:
         with tunnel.tun_device(INTERFACE, self._to_borrower) as write:
             async with forwarding(way_out):
-                self._to_kernel = write
+                self._to_kernel, self._asked, self._answered = write, False, False
                 self._open.set()
                 try:
                     while self._pipes and self._exit == way_out:
-                        await pause(self._wake, None)
+                        was_asked = self._asked
+                        woken = await pause(self._wake, None if self._answered else ANSWER_PATIENCE_S)
+                        if was_asked and not (woken or self._answered):
+                            raise BackendError(BLOCKED)
                 finally:
                     self._to_kernel = None
                     self._open.clear()
-        if not self._exit:  # let the borrowers look for another lender
-            await asyncio.gather(*(pipe.socket.close() for pipe in self._pipes.values()))
+        if not self._exit:
+            await self._dismiss_borrowers()
+
+    async def _dismiss_borrowers(self) -> None:
+        """So that they look for another lender."""
+        # One that is not yet connected raises, and is refused when its patience ends.
+        await asyncio.gather(*(pipe.socket.close() for pipe in self._pipes.values()), return_exceptions=True)
 
     def _to_borrower(self, packet: bytes) -> None:
         if pipe := self._pipes.get(packet[tunnel.DESTINATION]):
             pipe.send(packet)
+            if packet[tunnel.PROTOCOL] != tunnel.ICMP:  # that may be a firewall's rejection
+                self._answered, self._problem = True, None
 
     def _from_borrower(self, packet: bytes) -> None:
         if self._to_kernel:
             self._to_kernel(packet)
+            if not self._asked:
+                self._asked = True
+                self._wake.set()
 
     async def _serve(self, member: Member, request: web.BaseRequest) -> web.StreamResponse:
         if not self._willing():

@@ -26,6 +26,7 @@ MAX_MESSAGE_BYTES = BATCH * MAX_PACKET_BYTES + 1
 QUEUED_PACKETS = 128
 HEARTBEAT_S = 2.0
 HEADER_BYTES = 20
+PROTOCOL, ICMP = 9, 1
 SOURCE, DESTINATION = slice(12, 16), slice(16, 20)
 
 Socket = web.WebSocketResponse | ClientWebSocketResponse

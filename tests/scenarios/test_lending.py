@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from agent.lending.findings import lending_finding
 from agent.lending.tunnel import LENDER
 from controller.lab.delay import delayed_wire
 from controller.lab.hosts import Lab, plug, wire
@@ -91,6 +92,22 @@ def test_a_borrower_reaches_the_internet_and_nothing_else_of_the_lender_s(pair):
     eventually(lambda: not borrowing.link("rat-borrow"))
     pair.own.heal()
     online_by(pair, pair.own)
+
+
+def test_a_lender_s_own_firewall_is_named_on_both_sides(pair):
+    pair.lender.nft(
+        "table ip filter { chain FORWARD { type filter hook forward priority 0; policy drop; }; }"
+    )
+    finding = pair.lender.call(lending_finding)
+    assert not finding.ok and "FORWARD" in finding.detail
+    lending, borrowing = pair.start()
+    pair.own.black_hole()
+    eventually(lambda: "firewall" in (lending.status()["services"]["lending"]["problem"] or ""))
+    eventually(lambda: "firewall" in (borrowing.status()["radio"]["problem"] or ""))
+    assert not any(switch["to"] == "rat-borrow" for switch in borrowing.status()["switches"])
+    eventually(lambda: not traces_of_lending(pair.lender))
+    pair.lender.nft("add rule ip filter FORWARD iifname rat-lend accept")
+    assert pair.lender.call(lending_finding).ok
 
 
 @contextmanager
