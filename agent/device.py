@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,6 +14,7 @@ from agent import wiring
 from agent.config import Config
 from agent.console import USER_ERRORS
 from agent.errors import UserError
+from agent.lasting import Lasting
 from agent.loop import Loop
 from agent.running import first_to_end, honour_cancellation
 from agent.selection.device import DeviceSelector
@@ -29,9 +31,17 @@ FIRST_RESTART_S, LAST_RESTART_S = 1.0, 300.0
 
 
 class Device:
-    def __init__(self, config: Config, selector: DeviceSelector, learned_file: Path | None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        selector: DeviceSelector,
+        learned_file: Path | None,
+        lasting: Lasting | None = None,
+    ) -> None:
+        """`lasting` holds what an earlier device left running. Whoever passes it closes it."""
+        self._lasting, self._is_alone = lasting or Lasting(), lasting is None
         self.config, self.selector = config, selector
-        self.parts = wiring.build(config, self.status)
+        self.parts = wiring.build(config, self.status, self._lasting)
         self.services = self.parts.services
         if learned_file:
             self.services.append(StateKeeper(learned_file, selector))
@@ -47,8 +57,12 @@ class Device:
 
     async def run(self) -> NoReturn:
         """Until cancelled."""
-        async with self.parts.backend:
-            await first_to_end(self.loop.run(self.config.tick_s), *map(self._keep_running, self.services))
+        try:
+            await self._lasting.change_to(self.parts.backend, self.services)
+            await first_to_end(self.loop.run(self.config.tick_s), *map(self._run_service, self.services))
+        finally:
+            if self._is_alone:
+                await self._lasting.aclose()
         raise AssertionError("the loop never returns")
 
     async def answer(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -76,23 +90,28 @@ class Device:
         self.parts.backend.changed.set()
         return {"pinned": link, "steering": self.parts.backend.steers}
 
-    async def _keep_running(self, service: Service) -> None:
-        wait_s = FIRST_RESTART_S
-        while True:
-            try:
-                await service.run()
-                await asyncio.Future()
-            except Exception as raised:
-                error = _first_error(raised)
-                expected = isinstance(error, USER_ERRORS)
-                honour_cancellation()
-                if expected and self.uptime_s < STARTING_S and not is_disk_fault(error):
-                    raise error from None
-                log.error(
-                    "%s failed (%s): again in %.0f s", service.name, error, wait_s, exc_info=not expected
-                )
-            await asyncio.sleep(wait_s)
-            wait_s = min(2 * wait_s, LAST_RESTART_S)
+    async def _run_service(self, service: Service) -> None:
+        if service in self._lasting:
+            await self._lasting.keep_running(service, partial(_keep_running, service))
+        else:
+            await _keep_running(service)
+
+
+async def _keep_running(service: Service) -> None:
+    wait_s, started_s = FIRST_RESTART_S, time.monotonic()
+    while True:
+        try:
+            await service.run()
+            await asyncio.Future()
+        except Exception as raised:
+            error = _first_error(raised)
+            expected = isinstance(error, USER_ERRORS)
+            honour_cancellation()
+            if expected and time.monotonic() - started_s < STARTING_S and not is_disk_fault(error):
+                raise error from None
+            log.error("%s failed (%s): again in %.0f s", service.name, error, wait_s, exc_info=not expected)
+        await asyncio.sleep(wait_s)
+        wait_s = min(2 * wait_s, LAST_RESTART_S)
 
 
 def new_selector(config: Config) -> DeviceSelector:

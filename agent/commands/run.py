@@ -30,6 +30,10 @@ def command(
     joins the world of 'rat-controller serve' and leaves the real network alone. Each further agent on this
     machine needs its own --state-dir.
     """
+    from agent import thrift
+
+    thrift.before_imports()
+
     from agent.config import load_config
     from agent.daemon import Daemon
     from agent.logs import start_logging

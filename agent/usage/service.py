@@ -33,6 +33,10 @@ class Usage(Service):
         self._credited: Mapping[str, Any] | None = None
         self._problem: str | None = None
 
+    def start_after(self, cache_figures: Mapping[str, Any]) -> None:
+        """What a cache did before a reload has been counted."""
+        self._meter.add_cache(Totals(), cache_figures)
+
     async def run(self) -> None:
         try:
             while True:

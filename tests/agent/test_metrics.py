@@ -44,7 +44,8 @@ async def test_prometheus_reads_what_the_daemon_knows(tmp_path):
 def test_the_library_is_loaded_only_when_metrics_are_on():
     script = (
         "import json, sys; from agent import config, wiring;"
-        "wiring.build(config.Config(backend='simulated'), dict); print(json.dumps(list(sys.modules)))"
+        "wiring.build(config.Config(backend='simulated'), dict, wiring.Lasting()); "
+        "print(json.dumps(list(sys.modules)))"
     )
     modules = json.loads(run(sys.executable, "-c", script).stdout)
     assert "agent.wiring" in modules
