@@ -10,8 +10,10 @@ _URL = re.compile(r"(; log in at |\b[a-z]{1,16}://).*", re.IGNORECASE | re.DOTAL
 
 def without_urls(value: Any) -> Any:
     """`details` go too: they hold gateways, network names and cells, which no dashboard shows."""
+    if value is None or isinstance(value, (int, float)):
+        return value
     if isinstance(value, str):
-        return _URL.sub("", value)
+        return _URL.sub("", value) if "://" in value or ";" in value else value
     if isinstance(value, Mapping):
         return {key: without_urls(item) for key, item in value.items() if key != "details"}
     if isinstance(value, list):

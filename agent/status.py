@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from agent.table_view import table_view
@@ -10,6 +9,7 @@ from radio_backends.contract import Link
 
 if TYPE_CHECKING:
     from agent.device import Device
+    from agent.selection.verdicts import LinkVerdict
 
 VERSION = 1
 _FIGURES = ("signal_dbm", "sinr_db", "phy_mbps", "capacity_mbps", "throughput_mbps", "rtt_ms", "loss")
@@ -18,7 +18,7 @@ _FIGURES = ("signal_dbm", "sinr_db", "phy_mbps", "capacity_mbps", "throughput_mb
 def status_of(device: "Device") -> dict[str, Any]:
     loop, backend, selector = device.loop, device.parts.backend, device.selector
     choice, active = loop.choice, loop.sample.link(loop.sample.active)
-    verdicts = {verdict.link: asdict(verdict) for verdict in selector.explain()} if choice else {}
+    verdicts = {verdict.link: verdict for verdict in selector.explain()} if choice else {}
     services = {service.name: facts for service in device.services if (facts := service.status())}
     document: dict[str, Any] = _plain(
         {
@@ -37,7 +37,7 @@ def status_of(device: "Device") -> dict[str, Any]:
             "throughput_mbps": active and active.throughput_mbps,
             "uptime_s": device.uptime_s,
             "switch_count": loop.switch_count,
-            "links": [_link(link, verdicts.get(link.name, {})) for link in loop.sample.links],
+            "links": [_link(link, verdicts.get(link.name)) for link in loop.sample.links],
             "switches": [
                 {"time": s.time, "from": s.origin, "to": s.target, "reason": s.reason, "made": s.made}
                 for s in loop.switches
@@ -56,24 +56,26 @@ def status_of(device: "Device") -> dict[str, Any]:
     return document
 
 
-def _link(link: Link, verdict: Mapping[str, Any]) -> dict[str, Any]:
+def _link(link: Link, verdict: "LinkVerdict | None") -> dict[str, Any]:
     return {
         "name": link.name,
         "rat": link.rat.name.lower(),
         "health": link.health.name.lower(),
         **{key: getattr(link, key) for key in ("problem", "metered", "interface", "station", *_FIGURES)},
         "details": link.details,
-        "verdict": verdict.get("why"),
-        **{key: verdict.get(key) for key in ("state", "value", "q", "expected_mbps")},
+        "verdict": verdict and verdict.why,
+        **{key: getattr(verdict, key, None) for key in ("state", "value", "q", "expected_mbps")},
     }
 
 
 def _plain(value: Any) -> Any:
     """Strict JSON has no NaN, and nobody needs seventeen digits."""
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
     if isinstance(value, float):
         return round(float(value), 4) if math.isfinite(value) else None
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
     return value

@@ -33,21 +33,42 @@ Request = Callable[[aiomqtt.Client], Awaitable[object]]
 
 
 class _Client(aiomqtt.Client):
-    """aiomqtt waits for a socket to become writable even if it has closed meanwhile."""
+    """Takes over the one callback of paho's that aiomqtt 2 gives no way to set.
+
+    aiomqtt's own waits for the socket to become writable, even if it has closed meanwhile, which also costs
+    three turns of the loop for each message.
+    """
+
+    _socket: socket.socket | None = None
+    _is_abandoned = False
+
+    def abandon(self) -> None:
+        """After a late CONNACK or a bad packet, aiomqtt gives up the connection but keeps it open."""
+        self._is_abandoned = True
+        if self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
 
     def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
         def write() -> None:
+            if self._is_abandoned:
+                self.abandon()
+            if sock.fileno() < 0:
+                return
             try:
                 client.loop_write()
             except Exception as error:
                 if not self._disconnected.done():
                     self._disconnected.set_exception(error)
-
-        def watch() -> None:
-            if sock.fileno() >= 0:
+            if client.want_write() and sock.fileno() >= 0:
                 self._loop.add_writer(sock.fileno(), write)
 
-        self._loop.call_soon_threadsafe(watch)
+        # Only the first packet, CONNECT, comes from another thread.
+        is_first, self._socket = self._socket is None, sock
+        if is_first:
+            self._loop.call_soon_threadsafe(write)
+        else:
+            write()
 
 
 class Broker(Service):
@@ -78,7 +99,7 @@ class Broker(Service):
 
     def subscribe(self, topic_filter: str, handler: Handler) -> None:
         self._handlers[topic_filter] = handler
-        self._request(lambda client: client.subscribe(topic_filter))
+        self._request(lambda client: self._subscribe(client, topic_filter))
 
     def unsubscribe(self, topic_filter: str) -> None:
         del self._handlers[topic_filter]
@@ -125,13 +146,19 @@ class Broker(Service):
             self._port,
             username=self._username,
             password=self._password,
-            identifier=f"rat-{secrets.token_hex(8)}",
+            identifier=f"rat{secrets.token_hex(8)}",  # brokers need accept only 23 letters and digits
             tls_context=self._tls,
             timeout=5,
             logger=_client_log,
             queue_type=Unqueued,
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
         )
+        try:
+            await self._use(client)
+        finally:
+            client.abandon()
+
+    async def _use(self, client: aiomqtt.Client) -> None:
         async with client, asyncio.TaskGroup() as tasks:
             honour_cancellation()
             if self._problem:
@@ -148,6 +175,13 @@ class Broker(Service):
             with suppress(asyncio.QueueFull):
                 self._requests.put_nowait(request)
 
+    async def _subscribe(self, client: aiomqtt.Client, topic_filter: str) -> None:
+        # aiomqtt raises nothing at a refusal.
+        if any(getattr(code, "is_failure", False) for code in await client.subscribe(topic_filter)):
+            if not self._problem:
+                log.warning("the broker at %s refuses %s; see its access rules", self.address, topic_filter)
+            self._problem = "the broker refused a subscription"
+
     @staticmethod
     async def _send(client: aiomqtt.Client, requests: asyncio.Queue[Request]) -> None:
         while True:
@@ -162,8 +196,12 @@ class Broker(Service):
         handler = self._handlers.get(topic.value) or next(
             (handler for pattern, handler in self._handlers.items() if topic.matches(pattern)), None
         )
-        if handler:
-            handler(topic.value, message.payload)
+        try:
+            if handler:
+                handler(topic.value, message.payload)
+        except Exception:
+            # aiomqtt would take it for the end of the connection.
+            log.exception("a message on %s could not be handled", topic.value)
 
 
 def _password(settings: MqttSettings) -> str | None:

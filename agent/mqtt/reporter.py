@@ -1,10 +1,12 @@
 """Publishes this device's status, for users who ask for that."""
 
-import json
 import math
+import random
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
+
+from pydantic_core import to_json
 
 from agent.mqtt import topics
 from agent.mqtt.broker import Broker
@@ -31,5 +33,7 @@ class Reporter(Service):
         wall_s = time.monotonic()
         interval_s = METERED_INTERVAL_S if self._costs_data and sample.metered else INTERVAL_S
         if self._broker.connected and (sample.active != self._link or wall_s - self._sent_s >= interval_s):
-            self._sent_s, self._link = wall_s, sample.active
-            self._broker.publish(self._topic, json.dumps(self._status(), separators=(",", ":")))
+            # Devices that start together must not report in the same second ever after.
+            head_start_s = random.uniform(0, INTERVAL_S) if self._sent_s == -math.inf else 0
+            self._sent_s, self._link = wall_s - head_start_s, sample.active
+            self._broker.publish(self._topic, to_json(self._status()))

@@ -73,6 +73,10 @@ def command(
     """
     import logging
 
+    from agent import thrift
+
+    thrift.before_imports()
+
     from agent.config import load_config
     from agent.errors import UserError
     from agent.logs import start_logging
@@ -91,6 +95,7 @@ def command(
     if wait_for > (seats := min(world.devices.count, MAX_AGENTS)):
         raise UserError(f"--wait-for {wait_for}: the world has room for {seats} agents; raise --devices")
     simulation = LiveSimulation(world, seed, policy, baselines)
+    thrift.once_started()
     summary = run_until_stopped(
         serve(simulation, Plan(mqtt, broker_port, speed, wait_for, seconds, steps, attached, listen))
     )

@@ -14,6 +14,7 @@ from agent.running import first_to_end
 from controller.dashboard.app import dashboard
 from controller.live.server import LiveServer
 from controller.live.simulation import LiveSimulation
+from radio_backends.waiting import at_most
 
 log = logging.getLogger(__name__)
 
@@ -58,9 +59,7 @@ async def serve(simulation: LiveSimulation, plan: Plan) -> dict[str, Any]:
 
 async def _run(server: LiveServer, plan: Plan) -> None:
     await server.gather(plan.wait_for)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(plan.seconds):
-            await server.run(plan.steps)
+    await at_most(plan.seconds, server.run(plan.steps))
 
 
 async def _parent_gone() -> None:

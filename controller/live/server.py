@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,6 +13,7 @@ from agent.mqtt.broker import Broker
 from controller.live.simulation import LiveSimulation
 from radio_backends.contract import Sample
 from radio_backends.simulated.messages import MAX_MESSAGE_BYTES, Frame, Reply
+from radio_backends.waiting import at_most
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +34,7 @@ class LiveServer:
         broker.subscribe(topics.EVERY_CHOICE, self._hear)
 
     async def gather(self, agents: int) -> None:
-        while len(self.simulation.seats) < agents:
-            self._news.clear()
-            await self._news.wait()
+        await self._until(lambda: len(self.simulation.seats) >= agents)
 
     async def run(self, steps: int | None = None) -> None:
         due_s = time.monotonic()
@@ -60,12 +59,13 @@ class LiveServer:
         }
 
     async def _replies(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(GRACE_S):
-                while self._awaited:
-                    self._news.clear()
-                    await self._news.wait()
+        await at_most(GRACE_S, self._until(lambda: not self._awaited))
         self._awaited.clear()
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._news.clear()
+            await self._news.wait()
 
     def _step(self) -> None:
         simulation = self.simulation

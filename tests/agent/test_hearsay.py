@@ -65,7 +65,8 @@ async def test_a_newcomer_hears_of_a_bad_station_without_trying_it(tmp_path):
         running = asyncio.create_task(newcomer.run())
         await until(lambda: loads.count)
         running.cancel()
-        assert loads.current("ac", time.monotonic()) == {"a": StationLoad(station="a", offered_mbps=0.8)}
+        heard = loads.current("ac", time.monotonic())
+        assert {station: load.offered_mbps for station, load in heard.items()} == {"a": 0.8}
         with pytest.raises(MemberError, match="400"):
             await new.call(
                 new.members.present()[0], PATH, b'{"loads": [{"station": "a", "offered_mbps": -1}]}'
