@@ -8,7 +8,7 @@ import shutil
 import socket
 import stat
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +33,27 @@ def sole_daemon(state_dir: Path) -> Iterator[None]:
             raise UserError(
                 f"an agent is already running in {state_dir}; stop it, or use another state_dir"
             ) from None
-        yield
+        try:
+            yield
+        finally:
+            _hand_back(folder)
     finally:
         os.close(folder)
+
+
+def _hand_back(folder: int) -> None:
+    """What root wrote in another user's folder, as under sudo, would be closed to that user's own agent."""
+    if os.geteuid() or not (owner := os.fstat(folder).st_uid):
+        return
+    for _, folders, files, parent in os.fwalk(dir_fd=folder):
+        for name in (*folders, *files):
+            # By descriptor, and never through a link, as the owner could aim one at a file of the system's.
+            with suppress(OSError), ExitStack() as stack:
+                entry = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+                stack.callback(os.close, entry)
+                found = os.fstat(entry)
+                if found.st_uid == 0 and (found.st_nlink == 1 or stat.S_ISDIR(found.st_mode)):
+                    os.fchown(entry, owner, -1)
 
 
 @asynccontextmanager
