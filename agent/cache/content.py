@@ -12,6 +12,8 @@ from agent.cache.store import Store
 
 class Content(ABC):
     is_for_member = False
+    #: Once closed: it gave out bytes that were neither the origin's nor checked against their digest.
+    leaves_doubt = False
 
     @abstractmethod
     async def head(self) -> Head: ...

@@ -33,7 +33,7 @@ class Delivery:
         self._fetcher, self._ledger, self._resource, self._withhold = fetcher, ledger, resource, withhold
         self._content: Content | None = None
         self._attempts = 0
-        self._again = False
+        self._again = self._is_doubted = False
         self.source: Source = "local"
 
     @asynccontextmanager
@@ -49,6 +49,9 @@ class Delivery:
     def _close(self) -> None:
         if self._content:
             self._content.close()
+            if self._content.leaves_doubt and self._withhold and self._resource.digest:
+                self._is_doubted = True
+                self._fetcher.doubt(self._resource.digest)
             self._content = None
 
     def _forgive(self, error: FetchError) -> None:
@@ -101,6 +104,8 @@ class Delivery:
                 return await self._read(content)
             except Lost as error:
                 self._forgive(error)
+                if self._is_doubted:
+                    raise Superseded("the download ended before its bytes could be checked") from None
 
     async def _read(self, content: Content) -> memoryview:
         data = await content.read(self._offset)

@@ -9,7 +9,7 @@ from agent.cache.content import Content
 from agent.cache.index import Item
 from agent.cache.keeper import Keeper
 from agent.cache.messages import Head, Stage
-from agent.cache.resource import FetchError, Lost, Resource, Source
+from agent.cache.resource import FetchError, Lost, Resource, Source, Spoilt, Superseded
 from agent.cache.spool import Spool
 from radio_backends.waiting import at_most
 
@@ -165,9 +165,13 @@ class Download:
 
 
 class ArrivingContent(Content):
-    def __init__(self, download: Download, offset: int, *, withhold: bool = False) -> None:
-        self.offset = offset
-        self._download = download
+    def __init__(
+        self, download: Download, offset: int, asked: Resource | None = None, *, withhold: bool = False
+    ) -> None:
+        self.offset, self._has_given = offset, False
+        self._download, self._asked = download, asked
+        if asked and not download.resource.url:  # a hand-off, which has an origin to fall back on now
+            download.resource = asked
         self._is_first = not download.readers
         self._withhold_until_s = time.monotonic() + WITHHOLD_S if withhold else 0.0
         download.readers.add(self)
@@ -175,8 +179,7 @@ class ArrivingContent(Content):
     async def head(self) -> Head:
         download = self._download
         while not download.begun:
-            if download.error:
-                raise download.error
+            self._raise_failure()
             await download.change()
         return download.head
 
@@ -186,8 +189,7 @@ class ArrivingContent(Content):
         if not download.spool.is_on_disk:
             download.wake()
         while not download.done:
-            if download.error:
-                raise download.error
+            self._raise_failure()
             withhold_s = self._withhold_until_s - time.monotonic()
             if withhold_s > 0 and download.is_worth_awaiting:
                 await download.change(withhold_s)
@@ -199,19 +201,30 @@ class ArrivingContent(Content):
         if offset >= end:
             return memoryview(b"")
         try:
-            return (await download.spool.read(offset - download.head.offset))[: end - offset]
+            data = (await download.spool.read(offset - download.head.offset))[: end - offset]
         except Lost:
             if download.spool.is_on_disk and not download.done:
                 download.on_deserted()
                 await download.drop_from_disk()
             raise
+        self._has_given = True
+        return data
+
+    def _raise_failure(self) -> None:
+        if not (error := self._download.error):
+            return
+        if self._asked and self._asked.url != self._download.resource.url:  # its own address may yet work
+            raise (Superseded if isinstance(error, Spoilt) else Lost)(str(error))
+        raise error
 
     def source(self, offset: int) -> Source:
         # Bytes cross the network once, however many programs here read them.
         return self._download.source(offset) if self._is_first else "local"
 
     def close(self) -> None:
-        self._download.readers.discard(self)
-        self._download.wake()
-        if not self._download.readers and not self._download.done and self._download.resource.url:
-            self._download.on_deserted()
+        download = self._download
+        self.leaves_doubt = self._has_given and download.is_doubtful and not download.done
+        download.readers.discard(self)
+        download.wake()
+        if not download.readers and not download.done and download.resource.url:
+            download.on_deserted()

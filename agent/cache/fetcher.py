@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 
 from agent.cache import validators
@@ -34,22 +35,30 @@ class Fetcher:
         self.downloads: dict[str, Download] = {}
         #: Plain URLs that this device is confirming or downloading now.
         self.names: Counter[str] = Counter()
-        #: By key, for items that once came wrong: the members that had a hand in it.
+        #: By key, for items of which a program may have wrong bytes: the members that had a hand in it.
         self.distrusted: dict[str, set[str]] = {}
         self._group, self._background = group, background
 
     def at_hand(
-        self, key: str, offset: int, digest: str | None = None, withhold: bool = False
+        self, key: str, offset: int, asked: Resource | None = None, withhold: bool = False
     ) -> Content | None:
         """The item, if that takes no new download."""
+        digest = asked.digest if asked else None
         item = self.keeper.find(key)
         if item and digest in (None, item.digest):
             with suppress(OSError):
                 return HeldContent(key, item, self.keeper.store, self.keeper.discard)
         download = self.downloads.get(key)
-        if download and digest in (None, download.head.digest) and download.spool.reaches_back_to(offset):
-            return ArrivingContent(download, offset, withhold=withhold)
-        return None
+        if not download or download.error or digest not in (None, download.head.digest):
+            return None
+        is_in_reach = download.spool.reaches_back_to(offset)
+        return ArrivingContent(download, offset, asked, withhold=withhold) if is_in_reach else None
+
+    def doubt(self, key: str, suspects: Iterable[str] = ()) -> None:
+        """From now on no program may resume this item, and these members may not supply it."""
+        self.distrusted[key] = self.distrusted.pop(key, set()).union(suspects)
+        if len(self.distrusted) > _MAX_DISTRUSTED:
+            del self.distrusted[next(iter(self.distrusted))]
 
     async def open(self, resource: Resource, offset: int, *, withhold: bool, again: bool = False) -> Content:
         """`again` after a failure: the origin's word on a HEAD request is not taken a second time."""
@@ -70,14 +79,14 @@ class Fetcher:
         if resource.is_private:
             head.unshared = NEEDS_CREDENTIALS
         try:
-            content = None if head.unshared else self._requested(head, offset, withhold)
+            content = None if head.unshared else self._requested(resource, head, offset, withhold)
             if not content:
                 if not head.unshared:
                     await self._await_discovery()
                 if await self._is_far(head, offset):
                     head.offset = offset
                 elif not head.unshared:
-                    content = self._requested(head, offset, withhold)
+                    content = self._requested(resource, head, offset, withhold)
             if not content:
                 content = ArrivingContent(self.start(resource, head, response), offset, withhold=withhold)
                 response = None
@@ -86,8 +95,8 @@ class Fetcher:
             if response:
                 response.close()
 
-    def _requested(self, head: Head, offset: int, withhold: bool) -> Content | None:
-        content = self.at_hand(head.key, offset, head.digest, withhold)
+    def _requested(self, resource: Resource, head: Head, offset: int, withhold: bool) -> Content | None:
+        content = self.at_hand(head.key, offset, resource, withhold)
         if isinstance(content, HeldContent):
             self.keeper.note_request(content.item.key, content.item.size_bytes)
         return content
@@ -200,23 +209,22 @@ class Fetcher:
         return download
 
     async def _run(self, download: Download, transfer: Transfer, sender: str | None) -> None:
-        key = download.head.key
+        key, failure = download.head.key, None
         try:
             await transfer.run(self.distrusted.get(key, set()), sender)
         except FetchError as error:
             if isinstance(error, Spoilt) and download.begun:
-                suspects = error.suspects if isinstance(error, WrongBytes) else set()
-                self.distrusted[key] = self.distrusted.pop(key, set()) | suspects
-                if len(self.distrusted) > _MAX_DISTRUSTED:
-                    del self.distrusted[next(iter(self.distrusted))]
+                self.doubt(key, error.suspects if isinstance(error, WrongBytes) else ())
                 if download.is_shared:
                     await download.drop_from_disk()
-            download.fail(error)
+            failure = error
         finally:
             # Less than a block leaves nothing on disk to resume from.
             empty = not download.done and download.end < BLOCK_BYTES and download.is_shared
             if empty and (download.begun or sender) and self.downloads.get(key) in (None, download):
                 await download.drop_from_disk()
+        if failure:  # only now, as its readers start afresh at once
+            download.fail(failure)
 
 
 def _last(name: str, own_key: str | None, poll: Poll | None) -> Head | None:

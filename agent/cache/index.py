@@ -159,5 +159,9 @@ class Index:
                     [0.9 * budget_bytes],
                 )
 
+    def drop_page(self, name: str) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM pages WHERE name = ?", [_blob(name)])
+
     def forget_pages_and_history(self) -> None:
         self._db.executescript("DELETE FROM pages; DELETE FROM requests; VACUUM;")

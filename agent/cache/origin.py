@@ -41,8 +41,17 @@ class Origins:
             requote_redirect_url=False,
             read_bufsize=BLOCK_BYTES,
             max_field_size=65_536,
+            middlewares=[self._by_proxy] if self._proxies else [],
         ) as self._session:
             yield
+
+    async def _by_proxy(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> Response:
+        """Chosen anew at each redirect, which may lead to another scheme, or out of `no_proxy`."""
+        url = request.url
+        proxy = self._proxies.get(url.scheme)
+        if proxy and not proxy_bypass_environment(f"{url.host}:{url.port}", self._proxies):
+            request.update_proxy(URL(proxy if "://" in proxy else f"http://{proxy}"), None, None)
+        return await send(request)
 
     def was_silent(self, url: URL | None) -> bool:
         """Whether its host has just let a request time out: whoever has a fallback need not wait again."""
@@ -60,7 +69,6 @@ class Origins:
         body: aiohttp.StreamReader | None = None,
     ) -> Response:
         """The caller releases the response."""
-        direct = proxy_bypass_environment(url.host or "", self._proxies)
         try:
             async with asyncio.timeout(patience_s):
                 return await self._session.request(
@@ -70,7 +78,6 @@ class Origins:
                     data=body,
                     allow_redirects=follow,
                     max_redirects=_MAX_REDIRECTS,
-                    proxy=None if direct else self._proxies.get(url.scheme),
                 )
         except aiohttp.TooManyRedirects:
             raise FetchError(f"{url.host} redirects more than {_MAX_REDIRECTS} times") from None
@@ -94,8 +101,7 @@ class Origins:
     async def request(
         self, method: str, resource: Resource, extra: Mapping[str, str], **options: Any
     ) -> Response:
-        if not resource.url:
-            raise Unreachable("the neighbour that offered it has gone")
+        assert resource.url
         headers = {**resource.headers, **extra}
         response = await self.send(method, resource.url, headers, **options)
         if response.status == 401 and resource.answer_challenge:
@@ -144,7 +150,8 @@ async def arriving(response: Response, patience_s: float) -> AsyncIterator[bytes
         raise FetchError(f"{response.url.host} sent the encoding {coding!r:.20}, which was not asked for")
     try:
         chunks = _raw(response, patience_s)
-        async for chunk in _inflated(chunks, response.url.name) if coding else chunks:
+        is_archive = any(step.url.name.endswith((".gz", ".tgz")) for step in (*response.history, response))
+        async for chunk in _inflated(chunks, is_archive=is_archive) if coding else chunks:
             yield chunk
     except TimeoutError:
         raise Unreachable(f"{response.url.host} stalled", 504) from None
@@ -174,14 +181,14 @@ def _closing_that_ends(response: Response) -> asyncio.Future[None] | None:
     return closing
 
 
-async def _inflated(chunks: AsyncIterator[bytes], file_name: str) -> AsyncIterator[bytes]:
+async def _inflated(chunks: AsyncIterator[bytes], *, is_archive: bool) -> AsyncIterator[bytes]:
     pending = b""
     async for chunk in chunks:
         pending += chunk
         if len(pending) >= 4096:
             break
     # Some servers call a .gz file's own compression an encoding. It is one only if there is gzip inside.
-    if file_name.endswith((".gz", ".tgz")) and _inflater().decompress(pending, 2) != _GZIP_MARK:
+    if is_archive and _inflater().decompress(pending, 2) != _GZIP_MARK:
         yield pending
         async for chunk in chunks:
             yield chunk

@@ -20,6 +20,7 @@ LONGEST_FRESH_S = 60.0
 _MEMORY_BYTES = 2_000_000
 _INLINE_BYTES = 20_000
 _PATIENCE_WITH_COPY_S = 5.0
+_WITHDRAWN = (401, 403, 404, 410)
 _KEPT_HEADERS = (
     "Content-Type",
     "Content-Length",
@@ -87,6 +88,12 @@ class Pages:
             if not known:
                 raise
             return known
+        except FetchError as error:
+            if known and error.status in _WITHDRAWN:
+                await self._drop(name)
+            raise
+        if known and is_private:
+            await self._drop(name)
         if not is_private and not resource.is_private:
             self._remember(name, page)
             if not known or (page.body, page.headers) != (known.body, known.headers):
@@ -99,13 +106,20 @@ class Pages:
         packed = self._store.look(lambda index: index.page(name))
         return await asyncio.to_thread(Page.unpacked, packed) if packed else None
 
-    def _remember(self, name: str, page: Page) -> None:
+    async def _drop(self, name: str) -> None:
+        self._forget_one(name)
+        await self._store.work(lambda index: index.drop_page(name))
+
+    def _forget_one(self, name: str) -> None:
         if old := self._recent.pop(name, None):
             self._recent_bytes -= _weight_bytes(old)
+
+    def _remember(self, name: str, page: Page) -> None:
+        self._forget_one(name)
         self._recent[name] = page
         self._recent_bytes += _weight_bytes(page)
         while self._recent_bytes > _MEMORY_BYTES:
-            self._recent_bytes -= _weight_bytes(self._recent.pop(next(iter(self._recent))))
+            self._forget_one(next(iter(self._recent)))
 
     async def _fetch(
         self, resource: Resource, method: str, follow: bool, known: Page | None, rewrite: Rewrite | None
@@ -123,9 +137,11 @@ class Pages:
                 return replace(known, fresh_until_s=fresh_until_s), is_private
             if response.status != 200 and (follow or "Location" not in response.headers):
                 raise refusal(response)
-            body = await read_page(response)
+            body = await read_page(response) if method == "GET" else b""
         kept = (*_KEPT_HEADERS, *_KEPT_HEADERS_OF_HUBS)
         headers = {name: response.headers[name] for name in kept if name in response.headers}
+        if validators.encoding(response.headers):  # the length is that of the compressed bytes
+            headers.pop("Content-Length", None)
         if rewrite:
             parts = body, response.content_type, response.url
             body = rewrite(*parts) if len(body) < _INLINE_BYTES else await asyncio.to_thread(rewrite, *parts)

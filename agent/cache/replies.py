@@ -3,12 +3,13 @@
 import re
 import socket
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 import aiohttp
 from aiohttp import web
+from multidict import CIMultiDict
 from yarl import URL
 
 from agent.cache import validators
@@ -95,8 +96,10 @@ class Replies:
         response.content_length = await self._size_bytes(resource)
         return response
 
-    async def relay(self, request: web.BaseRequest, url: URL, reason: str) -> web.StreamResponse:
-        """Pass a request on as it is, and keep nothing."""
+    async def relay(
+        self, request: web.BaseRequest, url: URL, reason: str, relocate: Callable[[str], str] = str
+    ) -> web.StreamResponse:
+        """Pass a request on as it is, and keep nothing. `relocate` rewrites a redirect in the answer."""
         self.ledger.note_unshared(Resource(url).label, reason)
         body = request.content if request.body_exists else None
         async with await self.fetcher.origins.send(
@@ -108,6 +111,8 @@ class Replies:
             patience_s=None if body else 60,
         ) as answer:
             response = web.StreamResponse(status=answer.status, headers=_end_to_end(answer.headers))
+            if "Location" in response.headers:
+                response.headers["Location"] = relocate(response.headers["Location"])
             try:
                 await response.prepare(request)
                 async for chunk in answer.content.iter_any():
@@ -119,8 +124,9 @@ class Replies:
             return response
 
 
-def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in headers.items() if not _HOP_BY_HOP.fullmatch(name)}
+def _end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:
+    """A header may come in several lines."""
+    return CIMultiDict((name, value) for name, value in headers.items() if not _HOP_BY_HOP.fullmatch(name))
 
 
 def _break_off(request: web.BaseRequest) -> None:

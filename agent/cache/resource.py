@@ -15,7 +15,13 @@ Source = Literal["local", "peer", "origin"]
 
 MAX_LABEL_LENGTH = 120
 NEEDS_CREDENTIALS = "it needed credentials"
-_SECRET_PARAMETER = re.compile(r"token|sig|key|credential|auth|secret|pass|pwd|session|jwt|hmac|^code$", re.I)
+_SECRET_NAME = re.compile(
+    r"token|sig|key|credential|auth|secret|pass|pwd|session|jwt|hmac|ticket|licen[cs]e|expire|^code$", re.I
+)
+# A UUID, or a long run of letters and digits.
+_SECRET_VALUE = re.compile(
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}|(?=[a-z]{0,15}[0-9])(?=[0-9]{0,15}[a-z])[a-z0-9]{16}", re.I
+)
 
 
 def hash_of(*parts: object) -> str:
@@ -52,8 +58,8 @@ class Resource:
     def is_private(self) -> bool:
         if self.credentials or not self.url:
             return self.credentials
-        in_url = self.url.raw_user or self.url.raw_password
-        return bool(in_url) or any(map(_SECRET_PARAMETER.search, self.url.query))
+        in_url = self.url.raw_user or self.url.raw_password or _SECRET_VALUE.search(self.url.query_string)
+        return bool(in_url) or any(map(_SECRET_NAME.search, self.url.query))
 
 
 class FetchError(Exception):

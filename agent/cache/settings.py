@@ -36,7 +36,7 @@ class Upstreams(Settings):
     uv: Upstream | None = None
     huggingface: Upstream | None = None
     apt: tuple[Upstream, ...] = Field(default=(), max_length=256)
-    #: By the name that images carry. The first also serves clients that do not name a registry.
+    #: By the name that images carry. The first also serves clients that name none, except Docker.
     registries: dict[str, Upstream] = Field(default={}, max_length=256)
 
 

@@ -31,7 +31,9 @@ async def _session(folder: Path, settings: CacheSettings) -> AsyncIterator[Sessi
 
 def _is_own(state_dir: Path) -> bool:
     """What root wrote in another user's folder would be closed to that user's agent."""
-    return not state_dir.exists() or state_dir.stat().st_uid == os.geteuid()
+    nearest = next(folder for folder in (state_dir, *state_dir.parents) if folder.exists())
+    owner = nearest.stat().st_uid
+    return owner == os.geteuid() or (nearest != state_dir and str(owner) != os.environ.get("SUDO_UID"))
 
 
 def answer_alone(config_file: Path | None, request: Mapping[str, Any]) -> dict[str, Any]:

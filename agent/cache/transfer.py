@@ -48,13 +48,13 @@ class Transfer:
         """Raises FetchError unless the download is complete and right."""
         download = self._download
         self._excluded |= distrusted
-        if sender:
-            if not await self._follow(sender):
-                raise Superseded("the neighbour that offered it has gone")
-        else:
+        if not sender:
             await download.restore()
-            while not await self._next_source():
-                pass
+        is_whole = bool(sender and await self._follow(sender))
+        if not (is_whole or download.resource.url):  # no program here has asked for it
+            raise Superseded("the neighbour that offered it has gone")
+        while not is_whole:
+            is_whole = await self._next_source()
         download.stage = "origin"
         digest = await download.verify()
         if download.head.digest not in (None, digest) and not download.head.offset:

@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 Headers = Mapping[str, str]
 
 JUST_CHANGED = "it changed within the last second, too lately for its date to tell versions apart"
+_FIRST_REAL_DATE_S = 347_155_200  # 1981: reproducible builds date every version in 1970 or 1980
 
 
 def directives(header: str) -> dict[str, str]:
@@ -25,13 +26,20 @@ def why_private(headers: Headers) -> str | None:
     return "the origin forbids it (Vary)" if "*" in _all_lines(headers, "vary") else None
 
 
+def wants_fresh(headers: Headers) -> bool:
+    """Whether a request rules out a copy that the origin has not just confirmed."""
+    told = directives(_all_lines(headers, "cache-control"))
+    return "no-cache" in told or told.get("max-age") == "0"
+
+
 def why_unversioned(headers: Headers, now_s: float) -> str | None:
     """None if equal validators mean equal bytes."""
     etag, modified_s = headers.get("ETag", ""), _seconds(headers.get("Last-Modified"))
     # Some servers make the ETag from the date, and it is then no finer than the date.
-    if etag and not etag.startswith("W/") and (modified_s is None or f"{int(modified_s):x}" not in etag):
+    is_from_date = modified_s is not None and f"{int(modified_s):x}" in re.findall("[0-9a-f]+", etag)
+    if etag and not etag.startswith("W/") and not is_from_date:
         return None
-    if modified_s is None:
+    if modified_s is None or modified_s < _FIRST_REAL_DATE_S:
         return "it has no digest, and the origin gives no strong ETag or Last-Modified"
     return JUST_CHANGED if (_seconds(headers.get("Date")) or now_s) - modified_s < 1 else None
 

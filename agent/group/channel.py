@@ -51,7 +51,11 @@ class Channel:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         self._server = web.Server(
-            self._dispatch, access_log=None, handler_cancellation=True, keepalive_timeout=_KEEP_CONNECTION_S
+            self._dispatch,
+            access_log=None,
+            handler_cancellation=True,
+            keepalive_timeout=_KEEP_CONNECTION_S,
+            auto_decompress=False,
         )
         connector = aiohttp.TCPConnector(
             ssl=self._file.client_tls, limit=8 * MAX_MEMBERS, keepalive_timeout=_KEEP_CONNECTION_S / 2
@@ -101,7 +105,7 @@ class Channel:
             return web.Response(status=404)
         if source_address(request.remote) not in self.hosts:
             return web.Response(status=403)
-        if (request.content_length or 0) > MAX_MESSAGE_BYTES:
+        if request.body_exists and not 0 < (request.content_length or 0) <= MAX_MESSAGE_BYTES:
             return web.Response(status=413)
         member = self._members.heard(identity[1], Address(request.remote, int(identity[2])), time.monotonic())
         if not member:

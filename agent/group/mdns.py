@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import logging
 from collections.abc import Callable
+from ipaddress import IPv4Address
 
 from zeroconf import IPVersion, ServiceStateChange, Zeroconf
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZeroconf
@@ -14,6 +15,15 @@ log = logging.getLogger(__name__)
 
 SERVICE = "_rat-agent._tcp.local."
 _MAX_ADDRESSES = 4
+
+
+def likeliest(announced: list[str], own: list[str]) -> list[str]:
+    """A member announces its container bridges too. Its address on the common LAN is most like one's own."""
+
+    def unlikeness(host: str) -> tuple[bool, int]:
+        return host in own, min(int(IPv4Address(host)) ^ int(IPv4Address(each)) for each in own)
+
+    return sorted(announced, key=unlikeness)[:_MAX_ADDRESSES]
 
 
 class Mdns:
@@ -27,6 +37,7 @@ class Mdns:
         self._resolving: dict[str, asyncio.Task[None]] = {}
 
     async def run(self, member_id: str, hosts: list[str], port: int) -> None:
+        self._hosts = hosts
         self._own_name = f"{member_id}-{self._tag(member_id)}.{SERVICE}"
         own = AsyncServiceInfo(
             SERVICE, self._own_name, port, server=f"{member_id}.local.", parsed_addresses=hosts
@@ -44,6 +55,7 @@ class Mdns:
         finally:
             for task in self._resolving.values():
                 task.cancel()
+            self._resolving.clear()  # a task that has not begun does not tidy up
             for name in list(self._announced):
                 self._forget(name)
 
@@ -64,11 +76,11 @@ class Mdns:
             if not await service.async_request(zeroconf, 3000) or not service.port:
                 return
         finally:
-            del self._resolving[name]
+            self._resolving.pop(name, None)
         self._forget(name)
         if len(self._announced) >= MAX_MEMBERS:
             self._forget(next(iter(self._announced)))
-        hosts = service.parsed_addresses(IPVersion.V4Only)[:_MAX_ADDRESSES]
+        hosts = likeliest(service.parsed_addresses(IPVersion.V4Only), self._hosts)
         self._announced[name] = [Address(host, service.port) for host in hosts]
         for address in self._announced[name]:
             self._found(address)

@@ -2,13 +2,14 @@
 
 import configparser
 import json
+import os
 import tomllib
 
 import pytest
 
 from agent.cache.settings import CacheSettings
 from agent.cache.setup import edits
-from tests.support import AGENT, run
+from tests.support import AGENT, needs, run
 
 
 def test_get_uses_the_store_when_no_daemon_runs(origin, tmp_path):
@@ -76,3 +77,16 @@ def test_an_edit_takes_effect_and_is_undone_to_the_byte(tmp_path, before):
     assert toml.get("other") == tomllib.loads(before).get("other")
     edits.write(path, edits.without_setting(edits.read(path)))
     assert (edits.read(path), path.exists()) == (before, bool(before))
+
+
+@needs(root=True)
+@pytest.mark.parametrize("state_dir", ["theirs", "theirs/not/yet"])
+def test_get_under_sudo_leaves_nothing_in_another_users_state_folder(origin, tmp_path, state_dir):
+    (tmp_path / "theirs").mkdir()
+    os.chown(tmp_path / "theirs", 1234, 1234)
+    (tmp_path / "config.toml").write_text(f'state_dir = "{state_dir}"')
+    file, sudo = origin.add("/f", b"content"), os.environ | {"SUDO_UID": "1234"}
+    assert (
+        run(AGENT, "get", file.url, "-o-", "--config", tmp_path / "config.toml", env=sudo).stdout == "content"
+    )
+    assert list((tmp_path / "theirs").iterdir()) == []

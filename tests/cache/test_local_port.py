@@ -1,5 +1,6 @@
 """What the local port refuses, and how index pages are rewritten."""
 
+import gzip
 import json
 import re
 from contextlib import closing
@@ -83,10 +84,22 @@ def test_a_page_is_reused_only_as_long_as_its_origin_allows(a, origin, monkeypat
     assert seen() == b"three"
     publish(b"four", 600)
     assert seen() == b"three"
-    monkeypatch.setattr(pages, "LONGEST_FRESH_S", 0)
-    assert seen(Cache_Control="no-cache") == b"four"
+    assert seen(Cache_Control="max-age=0") == b"four"  # as pip asks when told to refresh
     publish(b"five", 600)
-    assert seen() == b"five"
+    monkeypatch.setattr(pages, "LONGEST_FRESH_S", 0)
+    assert seen(Cache_Control="no-cache") == b"five"
+    publish(b"six", 600)
+    assert seen() == b"six"
+
+
+@pytest.mark.parametrize("now", [{"status": 404}, {"status": 401}, {"headers": {"Cache-Control": "private"}}])
+def test_a_page_that_was_withdrawn_does_not_return_when_the_origin_is_away(a, origin, now):
+    origin.add("/simple/thing/", b"page")
+    assert a.http("/pip/simple/thing/").status == 200
+    origin.add("/simple/thing/", b"", **now)
+    a.http("/pip/simple/thing/")
+    origin.down = True
+    assert a.http("/pip/simple/thing/").status == 502
 
 
 def test_a_page_outlives_a_restart_but_not_one_that_needed_a_password(device, origin):
@@ -106,6 +119,32 @@ def test_other_calls_to_the_hub_pass_through(a, origin):
         connection.request("POST", "/huggingface/api/echo?x=1", b"question")
         assert connection.getresponse().read() == b"question"
     assert a.ask("show")["unshared"][0]["name"] == "echo"
+
+
+@pytest.mark.parametrize("site", ["", "ORIGIN"])
+def test_a_call_to_a_renamed_repository_is_redirected_within_the_port(a, origin, site):
+    moved = {"Location": site.replace("ORIGIN", origin.url) + "/hub/api/new?x=1"}
+    origin.add("/hub/api/old", b"", status=307, headers=moved)
+    assert a.http("/huggingface/api/old", "POST").headers["Location"] == "/huggingface/api/new?x=1"
+
+
+def test_a_hub_that_always_compresses_gives_no_wrong_size(a, origin):
+    headers = {"Content-Encoding": "gzip", "X-Repo-Commit": "main"}
+    origin.add("/hub/model/resolve/main/f", gzip.compress(bytes(1000)), headers=headers)
+    told = a.http("/huggingface/model/resolve/main/f", "HEAD")
+    assert (told.status, told.headers["Content-Length"]) == (200, None)
+    assert a.http("/huggingface/model/resolve/main/f").content == bytes(1000)
+
+
+def test_docker_gets_no_other_registrys_image_for_one_of_the_hubs(device, origin):
+    for registry in ("other", "hub"):
+        origin.add(f"/v2/{registry}/lab/app/manifests/latest", json.dumps({"from": registry}).encode())
+    registries = {"other.invalid": f"{origin.url}/other"}
+    pulled = []
+    for more in ({}, {"docker.io": f"{origin.url}/hub"}):
+        a = device(alone=True, upstreams={"registries": registries | more})
+        pulled.append(a.http("/v2/lab/app/manifests/latest", User_Agent="docker/27.0.1 go/go1.22"))
+    assert (pulled[0].status, pulled[1].content) == (404, b'{"from": "hub"}')
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.cache import blocks, download, frames, poll, transfer
-from agent.cache.messages import ASK, ITEM, OFFER, Answer
+from agent.cache.messages import ASK, ITEM, OFFER, Answer, Offer
 from agent.cache.poll import choose_leader
 from agent.group.channel import MemberError
 from radio_backends.contract import Sample
-from tests.cache.support import noise
+from tests.cache.support import noise, sha
 from tests.radio_backends.still import link
 from tests.support import eventually
 
@@ -106,10 +106,6 @@ def liar(device, origin, monkeypatch):
 def test_a_program_never_sees_a_lie_that_is_found_in_time(device, liar, monkeypatch):
     monkeypatch.setattr(download, "WITHHOLD_S", 60)
     assert device().http(liar.url).content == BODY
-
-
-def test_get_starts_again_after_a_lie(device, liar):
-    assert device().get(liar.url, liar.digest).content == BODY
 
 
 def test_a_program_that_was_lied_to_cannot_resume_on_top_of_it(device, liar, monkeypatch):
@@ -235,3 +231,46 @@ def test_a_metered_uplink_does_not_go_on_fetching_for_a_neighbour_alone(device, 
     file.go.set()
     assert result.result().content == BODY
     assert result.result().origin_bytes > len(BODY) / 2
+
+
+@pytest.mark.parametrize("size", [1000, len(BODY)])
+def test_a_lie_of_any_size_ends_in_the_right_bytes(device, origin, monkeypatch, size):
+    for module in ("blocks", "spool"):
+        monkeypatch.setattr(f"agent.cache.{module}.checksum", lambda _: b"0000")
+    holder, file = device(), origin.add("/f", BODY[:size])
+    holder.get(file.url, file.digest)
+    flip(holder.stored(file.digest), 10)
+    assert device().get(file.url, file.digest).content == file.body
+
+
+@pytest.mark.parametrize("stop_at", [0, 1_000_000])
+def test_a_request_that_joins_a_hand_off_outlives_the_sender(device, origin, later, monkeypatch, stop_at):
+    monkeypatch.setattr(download, "WITHHOLD_S", 0)
+    sender, taker = device(), device()
+    slow = origin.add("/slow", BODY, pause_at=stop_at)
+    file = origin.add(f"/by-hash/SHA256/{slow.digest}", BODY)
+    later(sender.get, slow.url, slow.digest)
+    eventually(lambda: origin.gets(slow))
+    offer = Offer(key=file.digest, digest=file.digest, size_bytes=len(BODY)).encode()
+    sender.on_loop(sender.group.call(sender.group.members.get(taker.group.id), OFFER, offer, 60)).result()
+    result = later(taker.http, file.url)
+    eventually(lambda: taker.cache._ledger.deliveries and taker.ask("show")["peer_bytes"] >= stop_at / 2)
+    sender.stop()
+    assert result.result().content == BODY
+
+
+def test_unchecked_bytes_from_a_neighbour_are_not_resumed_upon(device, origin, later, monkeypatch):
+    monkeypatch.setattr(download, "WITHHOLD_S", 0)
+    liar, asker = device(), device(max_bytes=0)
+    file = origin.add(f"/by-hash/SHA256/{sha(BODY)}", BODY)
+    wrong = origin.add("/wrong", noise(len(BODY), 1), pause_at=500_000)
+    later(liar.get, wrong.url, file.digest)
+    eventually(lambda: wrong.sent)
+    with asker.connect() as connection:
+        connection.request("GET", file.url)
+        with connection.getresponse() as response:
+            assert response.read(1000) == wrong.body[:1000]
+    eventually(lambda: not asker.cache._ledger.deliveries)
+    liar.stop()
+    resumed = asker.http(file.url, Range="bytes=1000-")
+    assert (resumed.status, resumed.content) == (200, BODY)

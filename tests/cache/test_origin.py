@@ -6,13 +6,14 @@ import socket
 import struct
 import threading
 import time
+from contextlib import closing
 from email.utils import formatdate
 
 import pytest
 
 from agent.cache import transfer
 from agent.errors import UserError
-from tests.cache.support import File, noise, sha
+from tests.cache.support import File, Origin, noise, sha
 from tests.support import eventually
 
 BODY = noise(1_500_000)
@@ -142,6 +143,8 @@ def test_compression_in_transit_is_undone(device, origin, name, sent, meant):
     [
         (lambda url: url.replace("//", "//user:hunter2@"), {}, "credentials"),
         (lambda url: url + "?X-Amz-Signature=hunter2", {}, "credentials"),
+        (lambda url: url + "?md5=hunter2&expires=1", {}, "credentials"),
+        (lambda url: url + "?t=hunter2hunter2hunter2", {}, "credentials"),
         (str, {"Cache-Control": "private, max-age=5"}, "forbids"),
         (str, {"Cache-Control": "No-Store"}, "forbids"),
         (str, {"ETag": 'W/"weak"'}, "no strong ETag"),
@@ -216,3 +219,41 @@ def test_a_reset_is_not_the_end_of_a_body_that_has_no_length(device, later):
     with pytest.raises(UserError, match="broke off"):
         result.result()
     assert not (a.folder / "out").exists()
+
+
+def test_a_request_does_not_fail_with_another_address_of_the_same_item(device, origin, later):
+    a, good, refuse = device(alone=True), origin.add("/good", BODY), threading.Event()
+    origin.files["/gone"] = lambda _: refuse.wait(60) and File(b"", status=404)
+    first = later(a.get, f"{origin.url}/gone", good.digest, name="first")
+    eventually(lambda: origin.requests)
+    second = later(a.get, good.url, good.digest)
+    eventually(lambda: a.cache._ledger.deliveries == 2)
+    refuse.set()
+    assert second.result().content == BODY
+    with pytest.raises(UserError, match="404"):
+        first.result()
+
+
+def test_an_archive_keeps_its_compression_behind_a_redirect_that_drops_its_name(device, origin):
+    origin.add("/objects/1", ARCHIVE, headers={"Content-Encoding": "gzip"})
+    moved = origin.add("/f.tar.gz", b"", status=302, headers={"Location": "/objects/1"})
+    assert device(alone=True).get(moved.url).content == ARCHIVE
+
+
+@pytest.mark.parametrize("etag", [None, '"1-3"'])
+def test_a_date_that_a_reproducible_build_made_up_tells_no_versions_apart(device, origin, etag):
+    a, headers = device(alone=True), {"ETag": etag, "Last-Modified": formatdate(1, usegmt=True)}
+    for body in (b"one", b"two"):
+        assert a.get(origin.add("/f", body, headers=headers).url).content == body
+    tagged = origin.add("/g", b"three", headers=headers | {"ETag": '"a1b2"'})
+    assert [a.get(tagged.url).local_bytes for _ in range(2)] == [0, 5]
+
+
+def test_each_step_of_a_redirect_takes_the_proxy_that_is_set_for_it(device, origin, monkeypatch):
+    with closing(Origin()) as proxy, closing(Origin()) as elsewhere:
+        monkeypatch.setenv("http_proxy", proxy.url.removeprefix("http://"))
+        monkeypatch.setenv("no_proxy", origin.url.removeprefix("http://"))
+        proxy.files[f"{elsewhere.url}/f"] = File(b"content")
+        moved = origin.add("/f", b"", status=302, headers={"Location": f"{elsewhere.url}/f"})
+        assert device(alone=True).get(moved.url).content == b"content"
+        assert (len(proxy.requests), elsewhere.requests) == (1, [])

@@ -10,8 +10,9 @@ from aiohttp import web
 from agent.cache.settings import CacheSettings
 from agent.errors import UserError
 from agent.group import service
-from agent.group.channel import MemberError
+from agent.group.channel import MAX_MESSAGE_BYTES, MemberError
 from agent.group.file import GroupFile, create_group_file
+from agent.group.mdns import likeliest
 from agent.group.members import FORGET_AFTER_S, MAX_LEADS, MAX_MEMBERS, Address, Members
 from agent.group.service import Group
 from radio_backends.contract import Sample
@@ -158,3 +159,20 @@ async def test_a_transfer_from_a_member_is_cut_when_its_address_may_no_longer_be
             transport = response.connection.transport
             await b.channel.use(set())
             assert transport.is_closing()
+
+
+def test_a_member_with_many_container_bridges_is_tried_on_the_common_lan_first():
+    bridges = [f"172.{n}.0.1" for n in range(17, 25)]
+    assert likeliest([*bridges, "192.168.1.7"], ["172.17.0.1", "192.168.1.200"])[0] == "192.168.1.7"
+
+
+async def test_neither_chunks_nor_compression_get_a_long_message_past_the_limit(group_file):
+    async def chunks():
+        yield long
+
+    long = bytes(MAX_MESSAGE_BYTES + 1)
+    async with member(group_file, "a") as a, member(group_file, "b", a) as b:
+        await until(lambda: b.members.get(a.id))
+        for options in ({"data": chunks()}, {"data": long, "compress": True}):
+            async with b.channel.request(b.members.get(a.id).address, "PUT", "/echo", **options) as response:
+                assert response.status == 413

@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import partial
 from typing import NamedTuple
 
 from aiohttp import web
@@ -33,7 +34,8 @@ class HuggingFace:
         parts = _FILE.fullmatch(path)
         if not parts or request.method not in ("GET", "HEAD"):
             url = URL(upstream + request.rel_url.raw_path_qs.removeprefix("/huggingface"), encoded=True)
-            return await self._replies.relay(request, url, "it is a call to the hub, not a file")
+            relocate = partial(_within_port, upstream, url)
+            return await self._replies.relay(request, url, "it is a call to the hub, not a file", relocate)
         credentials = credentials_of(request)
         asker = (upstream, path, *credentials.values())
         promised_s, file = self._promised.pop(asker, (0.0, None))
@@ -82,3 +84,9 @@ class HuggingFace:
             {name: value for name, value in headers.items() if value},
             told.get("X-Linked-Size"),
         )
+
+
+def _within_port(upstream: str, asked: URL, location: str) -> str:
+    """The hub redirects calls about a repository that was renamed."""
+    target, hub = str(asked.join(told_url(location))), str(URL(f"{upstream}/"))
+    return f"/huggingface/{target.removeprefix(hub)}" if target.startswith(hub) else target

@@ -31,7 +31,7 @@ async def answer(request: web.BaseRequest, replies: Replies, tool: str, upstream
     headers = {"Accept": request.headers.get("Accept", "text/html"), **credentials}
     page = await replies.pages.get(
         Resource(URL(f"{upstream}/{project[1]}/"), headers=headers, credentials=bool(credentials)),
-        refresh="no-cache" in validators.directives(request.headers.get("Cache-Control", "")),
+        refresh=validators.wants_fresh(request.headers),
         rewrite=links.rewrite,
         variant=tool,
     )

@@ -21,6 +21,7 @@ _PATH = re.compile(
 )
 _MAX_MANIFEST_BYTES = 4 * 1024 * 1024
 _MAX_TOKENS = 64
+_DOCKER_HUB = "docker.io"
 _IMAGE, _INDEX = "application/vnd.oci.image.manifest.v1+json", "application/vnd.oci.image.index.v1+json"
 
 
@@ -34,7 +35,10 @@ class Registry:
             return web.json_response({}, headers={"Docker-Distribution-API-Version": "registry/2.0"})
         if not (path := _PATH.fullmatch(request.path)) or (path[2] == "blobs" and not path[3]):
             raise FetchError("a mirror serves only manifests and blobs", 404)
-        repository = _repository(path[1].rstrip("/"), request.query.get("ns"), registries)
+        namespace = request.query.get("ns")
+        if not namespace and request.headers.get("User-Agent", "").startswith("docker/"):
+            namespace = _docker_hub(registries)
+        repository = _repository(path[1].rstrip("/"), namespace, registries)
         digest = path[3]
         resource = Resource(
             repository / path[2] / request.path.rpartition("/")[2],
@@ -97,6 +101,12 @@ class Registry:
         if len(self._tokens) > _MAX_TOKENS:
             del self._tokens[next(iter(self._tokens))]
         return header
+
+
+def _docker_hub(registries: Mapping[str, str]) -> str:
+    """Docker asks a mirror only for the Hub's images. Another registry may have others of the same name."""
+    at_hub = [name for name, url in registries.items() if f".{URL(url).host}".endswith(f".{_DOCKER_HUB}")]
+    return at_hub[0] if at_hub and _DOCKER_HUB not in registries else _DOCKER_HUB
 
 
 def _repository(path: str, namespace: str | None, registries: Mapping[str, str]) -> URL:
