@@ -48,6 +48,7 @@ class NetlinkBackend(Backend):
         self._barred: set[str] = set()
         self._marked: dict[str, bool] = {}
         self._lent_resolvers: dict[str, Address] = {}
+        self._knows_marks = False
         self._reported: object = None
 
     async def __aenter__(self) -> Self:
@@ -240,7 +241,9 @@ class NetlinkBackend(Backend):
         with closing(SystemBus()) as bus:
             while True:
                 for name, link in list(self._links.items()):
-                    link.marks["system"] = await marked_metered(bus, name)
+                    if (is_metered := await marked_metered(bus, name)) is not None:
+                        link.marks["system"] = is_metered
+                self._knows_marks = True
                 self._report()
                 # The system knows that a network is a phone's only some time after joining it.
                 is_new = await pause(self._reattached, wait_s)
@@ -257,7 +260,7 @@ class NetlinkBackend(Backend):
         deadline_s = time.monotonic() + FIRST_VERDICTS_S
         while time.monotonic() < deadline_s and not self._crash:
             watches = (link.main_watch for link in self._links.values() if not link.is_barred)
-            if all(watch.verdict for watch in watches if watch):
+            if self._knows_marks and all(watch.verdict for watch in watches if watch):
                 return
             await asyncio.sleep(0.01)
 

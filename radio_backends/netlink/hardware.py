@@ -52,8 +52,8 @@ def _read(path: Path) -> str:
         return ""
 
 
-async def marked_metered(bus: SystemBus, interface: str) -> bool:
-    """Whether NetworkManager says so, as it does for a phone's hotspot."""
+async def marked_metered(bus: SystemBus, interface: str) -> bool | None:
+    """Whether NetworkManager says so, as it does for a phone's hotspot. None if it says nothing."""
     with suppress(BusError):
         root, find = "/org/freedesktop/NetworkManager", f"{NETWORK_MANAGER}.GetDeviceByIpIface"
         device = await bus.call(NETWORK_MANAGER, root, find, "s", interface)
@@ -61,4 +61,4 @@ async def marked_metered(bus: SystemBus, interface: str) -> bool:
             METERED,
             GUESSED_METERED,
         )
-    return False
+    return None

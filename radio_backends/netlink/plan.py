@@ -55,7 +55,8 @@ def make_plan(topology: Topology, wishes: Wishes, anchor: int | None) -> Plan:
         rules = [*_probe_rules(topology, ways, wishes), *_detour_rules(topology, family, wishes, lingering)]
         usual = topology.preferred.get(family)
         chosen = wishes.outlets.get(family, usual)
-        if (chosen != usual or lingering or (usual is None and family in wishes.outlets)) and ways:
+        is_open = usual is None or family in topology.spread_families  # the system has made no one choice
+        if (chosen != usual or lingering or (is_open and family in wishes.outlets)) and ways:
             block = list(_default_rules(topology, family, ways, chosen, lingering))
             rules += _for_marked_tunnels(topology, family, block)
             rules += block if family not in topology.vpn_families else []

@@ -30,6 +30,7 @@ HOP = struct.Struct("=HBBi")  # length, flags, weight, index
 RTA_DST, RTA_OIF, RTA_GATEWAY, RTA_PRIORITY, RTA_PREFSRC, RTA_METRICS, RTA_MULTIPATH = 1, 4, 5, 6, 7, 8, 9
 RTA_TABLE, RTA_VIA, RTA_EXPIRES = 15, 18, 23
 ONLINK, CLONED, ANY_SCOPE = 0x4, 0x200, 255
+MOST_NETWORKS = 256  # a router may know a million
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,13 +85,15 @@ def _route(message: bytes) -> Route:
 
 
 def read_routes(kernel: Netlink) -> list[Route]:
-    """Default routes, halves of them, and routes to one host, in the order in which the kernel tries them."""
-    routes = []
+    """In the order in which the kernel tries them. Of those to other networks, only the first in `main`."""
+    routes, to_networks = [], 0
     for message in kernel.dump(GETROUTE, bytes(ROUTE.size)):
         family, length, _, _, table, _, _, _, flags = ROUTE.unpack_from(message)
         if family not in VERSIONS or table == LOCAL or flags & CLONED:
             continue
-        if length <= 1 or length == EVERYWHERE[VERSIONS[family]].max_prefixlen:
+        is_to_network = 1 < length < EVERYWHERE[VERSIONS[family]].max_prefixlen
+        to_networks += is_to_network and table == MAIN
+        if not is_to_network or (table == MAIN and to_networks <= MOST_NETWORKS):
             routes.append(_route(message))
     return routes
 

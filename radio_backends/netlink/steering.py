@@ -25,7 +25,8 @@ IPV6_LIFETIME_S = 3
 TUNSETCARRIER = 0x400454E2
 LOCK = "\0rat-agent-routes"  # an abstract socket, held by the daemon or the janitor that may change routes
 # Waits, in a megabyte, for the daemon's end of a pipe to close. Only then does it start Python.
-JANITOR = 'trap "" TERM HUP INT; read -r done || exec "$@"'
+# systemd sends its signals, the watchdog's ABRT among them, to every process of a service.
+JANITOR = 'trap "" TERM HUP INT QUIT ABRT; read -r done || exec "$@"'
 
 
 class Steering:

@@ -65,13 +65,12 @@ class Topology:
     uplinks: Mapping[str, Uplink] = field(default_factory=dict)
     tunnels: Mapping[int, Interface] = field(default_factory=dict)
     tunnel_addresses: frozenset[Address] = frozenset()
-    local_networks: tuple[Network, ...] = ()
+    local_networks: tuple[Network, ...] = ()  # LANs, and all else that a route of its own ties to one link
     preferred: Mapping[int, str] = field(default_factory=dict)  # by family, the system's first uplink
     vpn_families: frozenset[int] = frozenset()  # where the first default route is not an uplink's
-    endpoints: Mapping[Address, str] = field(
-        default_factory=dict
-    )  # VPN servers, and the link each is tied to
+    endpoints: Mapping[Address, str] = field(default_factory=dict)  # the link that each VPN server is tied to
     foreign_rules: tuple[Rule, ...] = ()
+    spread_families: frozenset[int] = frozenset()  # where the system ranks several uplinks first
 
     def is_local(self, address: Address) -> bool:
         nearby = address.is_loopback or address.is_link_local or address.is_multicast
@@ -153,16 +152,24 @@ def survey(
         for route in reversed(to_hosts)
         if route.hops[0].index in names
     }
-    local_networks = tuple(own.address.network for own in tables.addresses if own.index not in tunnels)
+    lans = [own.address.network for own in tables.addresses if own.index not in tunnels]
+    endpoints = {server: link for server, link in endpoints.items() if not any(server in lan for lan in lans)}
+    intranets = [
+        route.destination
+        for route in main
+        if route.destination.prefixlen > 1 and route.hops and route.hops[0].index not in tunnels
+        if not (route.destination.num_addresses == 1 and route.destination.network_address in endpoints)
+    ]
     return Topology(
         uplinks,
         tunnels,
         tunnel_addresses,
-        local_networks,
+        tuple(dict.fromkeys(lans + intranets)),
         preferred,
         vpn_families,
-        {server: link for server, link in endpoints.items() if not any(server in n for n in local_networks)},
+        endpoints,
         tuple(rule for rule in tables.rules if rule.protocol != OURS),
+        frozenset(_spread_families(defaults, names)),
     )
 
 
@@ -179,6 +186,15 @@ def _taken_families(defaults: list[Route], tunnels: Collection[int]) -> Iterator
     for family in EVERYWHERE:
         first = next((route for route in defaults if route.family == family), None)
         if first and (not first.hops or first.hops[0].index in tunnels):
+            yield family
+
+
+def _spread_families(defaults: list[Route], uplinks: Collection[int]) -> Iterator[int]:
+    """By one route with several hops, or by routes of one metric, among which the kernel picks."""
+    for family in EVERYWHERE:
+        routes = [route for route in defaults if route.family == family]
+        first = {hop.index for route in routes if route.metric == routes[0].metric for hop in route.hops}
+        if len(first.intersection(uplinks)) > 1:
             yield family
 
 

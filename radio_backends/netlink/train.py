@@ -49,24 +49,31 @@ def send_train(way: Way, target: Address, packets: int, mbps: float, patience_s:
     protocol, request, reply = ICMP[way.family]
     payload, sent, arrivals_s = os.urandom(PAYLOAD_BYTES), 0, list[float]()
     sending_s = 0.0
+
+    def collect(wait_s: float) -> None:
+        """The kernel stamps each arrival, so it need not be read at once."""
+        until_s = time.monotonic() + wait_s
+        while len(arrivals_s) < packets and readable.poll(max(0, until_s - time.monotonic()) * 1000):
+            data, stamps, _, _ = ping.recvmsg(2048, 64)
+            if data.endswith(payload) and data[-PAYLOAD_BYTES - 8] == reply:
+                seconds, nanoseconds = TIMESPEC.unpack(stamps[0][2])
+                arrivals_s.append(seconds % 1_000_000 + nanoseconds / 1e9)
+                until_s = time.monotonic() + wait_s
+
     with suppress(OSError), ping_socket(way, protocol) as ping:
         ping.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         ping.connect((str(target), 0))
-        start_s = last_s = time.monotonic()
-        while len(arrivals_s) < packets:
-            due_s = start_s + sent * FRAME_BYTES * 8e-6 / mbps if sent < packets else last_s + patience_s
-            if select.select([ping], [], [], max(0, due_s - time.monotonic()))[0]:
-                data, stamps, _, _ = ping.recvmsg(2048, 64)
-                if data.endswith(payload) and data[-PAYLOAD_BYTES - 8] == reply:
-                    seconds, nanoseconds = TIMESPEC.unpack(stamps[0][2])
-                    arrivals_s.append(seconds % 1_000_000 + nanoseconds / 1e9)
-                    last_s = time.monotonic()
-            elif sent < packets:
-                ping.send(_echo(request, sent, payload))
-                sent, last_s = sent + 1, time.monotonic()
-                sending_s = last_s - start_s
-            else:
-                break
+        readable = select.poll()  # `select` refuses descriptors above 1023
+        readable.register(ping, select.POLLIN)
+        start_s = time.monotonic()
+        while sent < packets:
+            # `poll` counts in milliseconds, which is too coarse for pacing.
+            if (early_s := start_s + sent * FRAME_BYTES * 8e-6 / mbps - time.monotonic()) > 0:
+                time.sleep(early_s)
+            ping.send(_echo(request, sent, payload))
+            sent, sending_s = sent + 1, time.monotonic() - start_s
+            collect(0)
+        collect(patience_s)
     return Train(sent, tuple(arrivals_s), sending_s)
 
 

@@ -28,11 +28,13 @@ def test_one_slow_spell_does_not_keep_a_quiet_device_on_a_metered_link_for_ever(
     assert [choice_after(age_s) for age_s in (10, 3600)] == ["wwan0", "free0"]
 
 
-async def test_a_metered_mark_that_the_system_sets_late_is_soon_seen(monkeypatch):
-    marks = iter([False])
+async def test_a_metered_mark_that_the_system_sets_late_is_soon_seen_and_outlasts_its_silence(monkeypatch):
+    marks, silent = iter([False, True]), asyncio.Event()
 
     async def marked_metered(*_):
-        return next(marks, True)
+        if (mark := next(marks, None)) is None:
+            silent.set()
+        return mark
 
     monkeypatch.setattr(backend, "marked_metered", marked_metered)
     unopened = backend.NetlinkBackend(ProbeSettings(), {}, steer=False)
@@ -40,6 +42,6 @@ async def test_a_metered_mark_that_the_system_sets_late_is_soon_seen(monkeypatch
     unopened._links.follow({"free0": Uplink(Interface(2, "free0"), {})})
     following = asyncio.create_task(unopened._follow_metered())
     async with asyncio.timeout(backend.METERED_POLL_S / 2):
-        while not unopened._links["free0"].is_metered:
-            await asyncio.sleep(0.01)
+        await silent.wait()
     following.cancel()
+    assert unopened._links["free0"].is_metered

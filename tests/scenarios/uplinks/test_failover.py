@@ -1,6 +1,7 @@
 import socket
 import sys
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -48,19 +49,29 @@ def test_each_fault_moves_traffic_although_icmp_is_blocked_and_the_lan_chatters(
 
 
 def test_a_connection_on_a_dead_link_fails_and_its_successor_lands_on_the_new_link(scene):
+    gateway, intranet = scene.first.gateway_address, ("10.50.0.1", "10.60.0.1")
+    scene.first.gateway.ip(*(f"address add {host}/32 dev lo" for host in intranet))
+    scene.device.ip(*(f"route add {hosts} via {gateway}" for hosts in ("10.50.0.0/16", "10.60.0.1/32")))
     scene.first.gateway.start(sys.executable, "-m", "controller.lab.site")
     scene.start()
-    eventually(lambda: seen_as(scene.device, scene.first.gateway_address))
-    with (
-        open_echo(scene.device) as remote,
-        open_echo(scene.device, scene.first.gateway_address) as on_the_lan,
-    ):
+    eventually(lambda: seen_as(scene.device, gateway))
+    with ExitStack() as stack:
+        remote, *near = (stack.enter_context(open_echo(scene.device, h)) for h in (SITE, gateway, *intranet))
         scene.first.black_hole()
         with pytest.raises(ConnectionAbortedError):
             echoes(remote)
         assert scene.second.owns(seen_as(scene.device, timeout_s=60))
-        assert echoes(on_the_lan)
-        assert seen_as(scene.device, scene.first.gateway_address, timeout_s=60) == scene.first.address
+        assert all(map(echoes, near))
+        assert seen_as(scene.device, gateway, timeout_s=60) == scene.first.address
+
+
+def test_a_default_route_over_both_links_does_not_keep_traffic_on_a_dead_one(scene):
+    hops = " ".join(f"nexthop via {uplink.gateway_address}" for uplink in (scene.first, scene.second))
+    scene.device.ip(f"route add default metric 1 {hops}")
+    scene.second.black_hole()
+    scene.start()
+    lookups = [f"route get 198.18.0.{host}" for host in range(1, 40)]
+    eventually(lambda: " dev eth1 " not in scene.device.ip(*lookups))
 
 
 def test_it_boots_on_a_dead_router_and_returns_from_a_metered_spare_without_cutting_connections(scene):

@@ -14,7 +14,13 @@ from controller.lab.uplinks import SITE, SITE_V6
 from controller.lab.vpn import INSIDE, SERVER, STYLES, start_vpn
 from tests.support import eventually, needs, run
 
-CAPABILITIES = ("setpriv", "--bounding-set=-all,+net_admin,+net_raw", "--inh-caps=-all")
+CAPABILITIES = (
+    "prlimit",
+    "--core=0",
+    "setpriv",
+    "--bounding-set=-all,+net_admin,+net_raw",
+    "--inh-caps=-all",
+)
 NO_CAPABILITIES = ("setpriv", "--bounding-set=-all", "--inh-caps=-all")
 USERS_PORT = 9
 
@@ -45,6 +51,11 @@ def sending(device):
     finally:
         stop.set()
         thread.join()
+
+
+def signal_children(pid, number):
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        os.kill(int(child), number)
 
 
 def await_tunnel(scene, uplink):
@@ -92,17 +103,19 @@ def test_a_vpn_started_after_a_switch_gets_all_traffic_even_before_the_daemon_no
         assert leaks() == 0
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL, signal.SIGABRT])
 def test_two_capabilities_are_enough_and_nothing_is_left_behind(scene, ending):
     before = scene.routing()
     scene.first.black_hole()
     daemon = scene.start(wrapper=CAPABILITIES)
     scene.await_carrier(scene.second)
     scene.await_carrier(scene.second, SITE_V6)
+    if ending == signal.SIGABRT:  # systemd's watchdog sends it to every process of the service
+        signal_children(daemon.process.pid, ending)
     daemon.process.send_signal(ending)
     daemon.process.wait()
     assert " dev eth0 " in scene.device.ip(f"route get {SITE}")
-    eventually(lambda: scene.routing() == before, patience_s=60 if ending == signal.SIGKILL else 0)
+    eventually(lambda: scene.routing() == before, patience_s=0 if ending == signal.SIGTERM else 60)
 
 
 def test_the_kernel_restores_routing_even_if_the_janitor_is_killed_too(scene):
@@ -110,9 +123,7 @@ def test_the_kernel_restores_routing_even_if_the_janitor_is_killed_too(scene):
     scene.first.black_hole()
     daemon = scene.start()
     scene.await_carrier(scene.second, SITE_V6)
-    pid = daemon.process.pid
-    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-        os.kill(int(child), signal.SIGKILL)
+    signal_children(daemon.process.pid, signal.SIGKILL)
     daemon.process.kill()
     daemon.process.wait()
     assert " dev eth0 " in scene.device.ip(f"route get {SITE}")
