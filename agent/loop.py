@@ -13,7 +13,7 @@ from agent.selection.device import Choice, DeviceSelector
 from agent.service import Service
 from models.qtable import Refit
 from radio_backends.contract import Backend, Health, Sample
-from radio_backends.errors import BackendError
+from radio_backends.errors import BackendError, OutdatedChoice
 from radio_backends.wrapper import stop
 
 log = logging.getLogger(__name__)
@@ -101,6 +101,8 @@ class Loop:
     async def _switch(self, link: str, choice: Choice, sample: Sample) -> None:
         try:
             await self._backend.select(link)
+        except OutdatedChoice:
+            return
         except BackendError as error:
             self._selector.refused(link)
             self._refusal = f"could not switch to {link}: {error}"

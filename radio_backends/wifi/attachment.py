@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from radio_backends.contract import Backend, Health, Link, Sample
-from radio_backends.errors import BackendError
+from radio_backends.errors import BackendError, OutdatedChoice
 from radio_backends.wifi.gateway import ask_for_gateway_again
 from radio_backends.wifi.links import Costs, joined_link, rival_link
 from radio_backends.wifi.neighbourhood import Rival
+from radio_backends.wifi.nl80211 import AccessPoint
 from radio_backends.wifi.radio import Radio
 from radio_backends.wifi.scanning import Need, need_of
 
@@ -50,7 +51,7 @@ class Attachment:
         self._moved_s = -math.inf
         self._gateway = ""
         self._hotspot: bool | None = None  # an earlier radio of this name may have left its mark
-        self._online = False
+        self._online, self._need = False, Need.NONE
         self._absence: _Absence | None = None
         self._turn = asyncio.Lock()
 
@@ -69,7 +70,10 @@ class Attachment:
         joined = joined_link(radio, point, probed, now_s, settled=settled)
         radio.around.note(point, joined, now_s)
         backlogged = sample.backlogged and sample.active == probed.name
-        radio.want(need_of(joined, backlogged) if self._inner.steers and settled else Need.NONE)
+        self._need = need_of(joined, backlogged)
+        radio.want(self._need if self._inner.steers and settled else Need.NONE)
+        if radio.is_counting(now_s):  # a rate means little without the number of devices that share it
+            joined = replace(joined, throughput_mbps=None)
         self._links = [joined]
         for rival in radio.rivals():
             self._links.append(link := rival_link(radio, rival, joined, self.costs, now_s))
@@ -80,7 +84,7 @@ class Attachment:
         """The interface's link afterwards, if it has one."""
         async with self._turn:
             try:
-                await self.radio.prepare(rival)
+                self._give_way(rival.heard.point, await self.radio.prepare(rival))
                 start_s = time.monotonic()
                 with self._absent(rival):
                     await self.radio.roam(rival, self.costs.roam_s)
@@ -90,6 +94,13 @@ class Attachment:
             if verdict and verdict.rtt_ms is not None:
                 self.costs.note(rival, time.monotonic() - start_s)
             return verdict
+
+    def _give_way(self, chosen: AccessPoint, now: AccessPoint) -> None:
+        """Whoever has just gone there may have left room here, so a herd moves one at a time."""
+        before, after = chosen.elements.devices, now.elements.devices
+        if self._need is Need.BETTER and before is not None and after is not None and after > before:
+            self._moved_s = time.monotonic()
+            raise OutdatedChoice(f"more devices have joined {now.bssid}")
 
     def _while_absent(self, absence: _Absence, now_s: float) -> list[Link]:
         """As they were. But traffic need not wait for a late radio, nor once its own link has died."""

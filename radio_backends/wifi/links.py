@@ -89,7 +89,6 @@ def rival_link(radio: Radio, rival: Rival, joined: Link, costs: Costs, now_s: fl
         load=_load(point, age_s),
         signal_dbm=point.signal_dbm,
         phy_mbps=phy_mbps,
-        capacity_mbps=rival.capacity_mbps,
         details={**_details(point), "heard_s_ago": round(age_s)},
     )
 

@@ -14,6 +14,8 @@ TOO_WEAK_DBM = -85
 # An access point that was dead is not offered for a while, and then for long only as a last resort.
 FIRST_HOLD_S, LAST_HOLD_S, DOUBT_HOLDS = 30.0, 480.0, 20
 FRESH_S = 120.0
+# One that refused is a last resort for this many times as long as the attempt took.
+REFUSAL_HOLDS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +38,6 @@ class Rival:
     health: Health
     problem: str | None
     metered: bool
-    capacity_mbps: float | None
 
 
 class Neighbourhood:
@@ -44,6 +45,7 @@ class Neighbourhood:
         self.networks: list[SavedNetwork] = []
         self.heard: dict[str, Heard] = {}
         self._records: dict[str, Record] = {}
+        self._refused_until_s: dict[str, float] = {}
         self._metered: dict[bytes, bool] = {}  # of the networks that have been used
 
     def hear(self, points: Iterable[AccessPoint], now_s: float) -> None:
@@ -77,6 +79,10 @@ class Neighbourhood:
         if point.bssid in self.heard:  # it is heard all the time, though no scan says so
             self.heard[point.bssid] = Heard(replace(point, signal_dbm=link.signal_dbm), now_s)
 
+    def note_refusal(self, point: AccessPoint, start_s: float, now_s: float) -> None:
+        self._refused_until_s = {bssid: s for bssid, s in self._refused_until_s.items() if s > now_s}
+        self._refused_until_s[point.bssid] = now_s + REFUSAL_HOLDS * (now_s - start_s)
+
     def rivals(self, current: AccessPoint, now_s: float) -> list[Rival]:
         """The access points that the radio could move to, strongest first."""
         rivals = [
@@ -94,10 +100,7 @@ class Neighbourhood:
             return None
         for network in self.networks:
             fits = network.current if same_name else network.protected == (security != OPEN)
-            allowed = network.only_bssid in (None, point.bssid) and point.mhz in (
-                network.only_mhz or [point.mhz]
-            )
-            if network.ssid == point.elements.ssid and fits and allowed:
+            if network.ssid == point.elements.ssid and fits and network.allows(point.bssid, point.mhz):
                 return network
         return None
 
@@ -108,14 +111,15 @@ class Neighbourhood:
         if record and age_s < record.hold_s * DOUBT_HOLDS:
             health = Health.DOWN if age_s < record.hold_s else Health.DEGRADED
             problem = f"when last used: {record.link.problem}"
+        elif now_s < self._refused_until_s.get(point.bssid, 0):
+            health, problem = Health.DEGRADED, "it did not let this device in"
         elif record and age_s < FRESH_S and record.link.health is Health.DEGRADED:
             health, problem = Health.DEGRADED, f"when last used: {record.link.problem}"
         elif network.ssid not in self._metered and _made_up(point.bssid) and not paying:
             # Android tells only the devices that join, and a metered link is never explored.
             health, problem = Health.DEGRADED, "not used yet, and may be a phone's hotspot"
         metered = self._metered.get(network.ssid, False) or network.metered or point.elements.metered
-        capacity_mbps = record.link.capacity_mbps if record and age_s < FRESH_S else None
-        return Rival(heard, network, health, problem, metered, capacity_mbps)
+        return Rival(heard, network, health, problem, metered)
 
 
 def _weakness(heard: Heard) -> float:

@@ -24,6 +24,7 @@ SCAN_PATIENCE_S = 1.0
 JUST_HEARD_S = 2.0
 FADED_DB = 10
 KNOWN_CHANNELS = 4
+COUNT_FRESH_S = 5.0
 
 
 class Radio:
@@ -61,6 +62,12 @@ class Radio:
             self._wake.set()
         self._need = need
 
+    def is_counting(self, now_s: float) -> bool:
+        """Whether a scan is about to renew an old count of its access point's devices."""
+        counted = self.supplicant and self.current and self.current.elements.devices is not None
+        stale = counted and now_s - self.current_heard_s > COUNT_FRESH_S
+        return bool(stale and self._need and self._plan.is_due(now_s))
+
     def rivals(self) -> list[Rival]:
         return self.around.rivals(self.current, time.monotonic()) if self.current and self.supplicant else []
 
@@ -91,8 +98,8 @@ class Radio:
         if moved or len(self.rivals()) > offered:
             self._changed.set()
 
-    async def prepare(self, rival: Rival) -> None:
-        """Makes sure that the access point is still there, before the old one is given up for it."""
+    async def prepare(self, rival: Rival) -> AccessPoint:
+        """The access point as it is now. It must still be there before the old one is given up for it."""
         point = rival.heard.point
         async with self._turn:
             await self._scan_for(point)
@@ -100,6 +107,7 @@ class Radio:
             raise BackendError(f"{point.bssid} is out of reach")
         if (point.signal_dbm or 0) - (heard.point.signal_dbm or 0) > FADED_DB:
             raise BackendError(f"{point.bssid} has faded since it was chosen")
+        return heard.point
 
     async def roam(self, rival: Rival, usual_cost_s: float) -> None:
         async with self._turn:
@@ -107,6 +115,7 @@ class Radio:
             home = next((network for network in self.around.networks if network.current), None)
             if not (self.supplicant and self.current and home and rival.network in self.around.networks):
                 raise BackendError(self.problem or f"{self.name} or its saved networks have just changed")
+            start_s = time.monotonic()
             try:
                 target = rival.heard.point, rival.network
                 await roaming.move(
@@ -115,6 +124,7 @@ class Radio:
                 self.roams += 1
             except BackendError:
                 self.refusals += 1
+                self.around.note_refusal(rival.heard.point, start_s, time.monotonic())
                 raise
             finally:
                 self._points_stale = True
@@ -158,7 +168,7 @@ class Radio:
             return False
         now_s, rivals = time.monotonic(), self.rivals()
         # Its own channel costs nothing, and renews the load that the others are compared with.
-        known_mhz = [*(rival.heard.point.mhz for rival in rivals[:KNOWN_CHANNELS]), self.current.mhz]
+        known_mhz = [self.current.mhz, *(rival.heard.point.mhz for rival in rivals[:KNOWN_CHANNELS])]
         has_rival = any(rival.health is Health.UP for rival in rivals)
         if (channels := self._plan.next_scan(self._need, known_mhz, has_rival, now_s)) is None:
             return False

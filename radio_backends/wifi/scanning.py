@@ -44,6 +44,10 @@ class ScanPlan:
         self._last_need = Need.NONE
         self._rest_s, self._scanned_s = 0.0, -math.inf
 
+    def is_due(self, now_s: float) -> bool:
+        """Whether a link that works badly would have its known channels checked now."""
+        return bool(self._checks) or now_s - self._scanned_s >= self._rest_s
+
     def next_scan(
         self, need: Need, known_mhz: Iterable[int], has_rival: bool, now_s: float
     ) -> tuple[int, ...] | None:

@@ -1,18 +1,19 @@
 """wpa_supplicant on D-Bus, alone or under NetworkManager."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
 from radio_backends.errors import BackendError
 from radio_backends.system_bus import BusError, SystemBus
-from radio_backends.wifi.supplicant import SavedNetwork, Supplicant
+from radio_backends.wifi.supplicant import IDLE_STATES, SavedNetwork, Supplicant
 
 WPA, WPA_ROOT = "fi.w1.wpa_supplicant1", "/fi/w1/wpa_supplicant1"
 NM, NM_ROOT = "org.freedesktop.NetworkManager", "/org/freedesktop/NetworkManager"
 NO_OBJECT = "/"
 METERED_YES = 1
-BANDS_MHZ = {"bg": range(2400, 2500), "a": range(4900, 5925), "6GHz": range(5925, 7200)}
+# Each begins at its channel 0.
+BANDS_MHZ = {"bg": range(2407, 2500), "a": range(5000, 5925), "6GHz": range(5950, 7200)}
 
 
 class BusSupplicant(Supplicant):
@@ -43,10 +44,7 @@ class BusSupplicant(Supplicant):
         return bytes(await self._bus.get(WPA, bss, f"{WPA}.BSS.BSSID")).hex(":")
 
     async def is_searching(self) -> bool:
-        return await self._bus.get(WPA, await self._path(), f"{WPA}.Interface.State") in (
-            "disconnected",
-            "scanning",
-        )
+        return await self._bus.get(WPA, await self._path(), f"{WPA}.Interface.State") in IDLE_STATES
 
     async def reassociate(self) -> None:
         await self._bus.call(WPA, await self._path(), f"{WPA}.Interface.Reassociate")
@@ -66,7 +64,6 @@ class NetworkManagerSupplicant(Supplicant):
     """NetworkManager keeps the profiles, and follows when its wpa_supplicant roams within one."""
 
     name = "NetworkManager"
-    joins_at_once = False
 
     def __init__(self, bus: SystemBus, device: str, supplicant: Supplicant) -> None:
         self._bus, self._device, self._supplicant = bus, device, supplicant
@@ -123,6 +120,11 @@ def saved_network(path: str, settings: Mapping[str, Mapping[str, Any]], current:
         protected="802-11-wireless-security" in settings,
         current=current,
         metered=connection.get("metered") == METERED_YES,
-        only_bssid=bytes(wifi["bssid"]).hex(":") if wifi.get("bssid") else None,
-        only_mhz=BANDS_MHZ.get(wifi.get("band", "")),
+        only_bssids=(bytes(wifi["bssid"]).hex(":"),) if wifi.get("bssid") else (),
+        only_mhz=_channels_mhz(wifi.get("band", ""), wifi.get("channel", 0)),
     )
+
+
+def _channels_mhz(band: str, channel: int) -> Collection[int]:
+    span = BANDS_MHZ.get(band, range(0))
+    return (span.start + 5 * channel,) if span and channel else span

@@ -38,7 +38,7 @@ def test_a_profile_s_limits_hold():
         point("00:05", b"annex", security=OPEN),
     )
     assert list(offered(around(*points))) == ["00:02", "00:03"]
-    assert list(offered(around(*points, networks=[replace(LAB, only_bssid="00:03")]))) == ["00:03"]
+    assert list(offered(around(*points, networks=[replace(LAB, only_bssids=("00:03",))]))) == ["00:03"]
     assert not offered(around(*points, networks=[replace(LAB, only_mhz=range(5000, 6000))]))
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from radio_backends.contract import Health, Rat
-from radio_backends.errors import BackendError
+from radio_backends.errors import BackendError, OutdatedChoice
 from radio_backends.netlink.messages import HEADER, pack_attributes, u32
 from radio_backends.netlink.settings import LinkSettings
 from radio_backends.wifi import attachment, control_socket, radio, roaming
@@ -79,14 +79,18 @@ class World:
             case ["LIST_NETWORKS", last]:
                 reply = "heading\n" + "0\tlab\tany\t[CURRENT]\n" * (last == "LAST_ID=-1")
             case ["GET_NETWORK", _, field]:
-                reply = {"key_mgmt": "WPA-PSK", "mode": "0"}[field]
+                reply = {"key_mgmt": "WPA-PSK", "mode": "0"}.get(field, "FAIL\n")
             case ["STATUS"]:
                 reply = f"bssid={self.bssid}\nwpa_state={self.state}\n"
             case ["ROAM", _] if self.state == "SCANNING":
                 reply = "FAIL\n"
+            case ["ROAM", _] if self.state == "4WAY_HANDSHAKE":
+                reply = "OK\n"  # and nothing happens
             case ["ROAM", bssid]:
                 reply, self.bssid, self.state = "OK\n", bssid, "COMPLETED" if bssid == HOME else self.answer
-            case ["REASSOCIATE"]:
+            case ["BSS" | "BSSID_IGNORE" | "DISABLE_NETWORK", *_]:
+                reply = "OK\n"
+            case ["REASSOCIATE"] | ["ENABLE_NETWORK", _]:
                 reply, self.bssid, self.state = "OK\n", HOME, "COMPLETED"
         end.sendto(reply.encode(), sender)
 
@@ -153,7 +157,8 @@ async def test_a_refused_roam_ends_on_the_old_access_point(backend, world, answe
     with pytest.raises(BackendError, match=NEAR):
         await backend.select(f"wlan0/{NEAR}")
     assert (world.bssid, world.state) == (HOME, "COMPLETED")
-    assert on(HOME)(await backend.sample())
+    assert on(HOME)(sample := await backend.sample())
+    assert sample.link(f"wlan0/{NEAR}").health is Health.DEGRADED
 
 
 @pytest.mark.parametrize("cause", ["the radio is late", "the link in use dies"])
@@ -174,6 +179,21 @@ async def test_traffic_need_not_wait_for_a_roam(backend, world, inner, monkeypat
     await roam
     assert inner.active == "wwan0"  # the later choice stands
     assert [each.health for each in (await backend.sample()).links[:2]] == [Health.UP] * 2
+
+
+async def test_a_device_gives_way_to_one_that_has_just_moved_unless_its_link_is_dead(backend, world, inner):
+    inner.backlogged = True
+    inner.set("wlan0", throughput_mbps=1)
+    await sample_when(backend, lambda sample: on(HOME)(sample) and sample.backlogged)
+    world.air[1] = point(NEAR, 2437, devices=4)
+    with pytest.raises(OutdatedChoice):
+        await backend.select(f"wlan0/{NEAR}")
+    assert (world.bssid, (await backend.sample()).backlogged) == (HOME, False)  # it measures anew
+    inner.set("wlan0", health=Health.DOWN)
+    await backend.sample()
+    world.air[1] = point(NEAR, 2437, devices=5)
+    await backend.select(f"wlan0/{NEAR}")
+    assert world.bssid == NEAR
 
 
 async def test_traffic_stays_on_a_working_link_until_the_new_access_point_works(backend, inner):
