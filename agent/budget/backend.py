@@ -10,9 +10,10 @@ from dataclasses import replace
 from datetime import date
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 from agent.budget.accounts import Accounts
-from agent.budget.ledger import Reading, period_of, read_ledger
+from agent.budget.ledger import Ledger, Reading, period_of, read_ledger
 from agent.storage import write_atomically
 from radio_backends.contract import Backend, Health, Link, Sample
 from radio_backends.netlink.settings import LinkSettings
@@ -56,11 +57,16 @@ class BudgetBackend(Wrapper):
         super().__init__(inner)
         self._bar, self._counter, self._today = bar, counter, today
         self._path = state_dir / "budget.json"
-        self._ledger = read_ledger(self._path)
+        self._ledger = Ledger()
         self._accounts = Accounts(self._ledger.accounts, links)
         self._barred: set[str] = set()
         self._unsaved_bytes = 0
         self._save_due, self._writing = asyncio.Event(), threading.Lock()
+
+    async def __aenter__(self) -> Self:
+        # Not sooner: in a reload, the backend before this one has only just saved it.
+        self._ledger.accounts |= read_ledger(self._path).accounts
+        return await super().__aenter__()
 
     async def sample(self) -> Sample:
         sample = await self.inner.sample()

@@ -24,6 +24,10 @@ def command(config_file: Path | None, as_json: bool) -> None:
     config = load_config(config_file)
     findings = asyncio.run(uplink_findings(config.probe, config.links, config.steer))
     findings += asyncio.run(radio_findings())
+    if config.lending.lend:
+        from agent.lending.findings import lending_finding
+
+        findings.append(lending_finding())
     failed = [finding.check for finding in findings if not finding.ok]
     if as_json:
         print_json({"ok": not failed, "findings": [asdict(finding) for finding in findings]})
