@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from agent.cache.settings import CacheSettings
-from agent.formats.toml import ConfigPath, read_toml, validate
+from agent.formats.toml import ConfigPath, laid_over, read_toml, validate
 from agent.lending.settings import LendingSettings
 from agent.metrics.settings import MetricsSettings
 from agent.mqtt.settings import MqttSettings
@@ -45,18 +45,11 @@ def load_config(path: Path | None, overrides: Mapping[str, Any] | None = None) -
     table = read_toml(path) if path else {}
     config = validate(Config, table, path or Path())
     if overrides:
-        config = validate(Config, _merged(config.model_dump(exclude_unset=True), overrides), Path("options"))
+        config = validate(
+            Config, laid_over(config.model_dump(exclude_unset=True), overrides), Path("options")
+        )
     if config.backend == "simulated" and "name" not in config.model_fields_set:
         # Simulated devices share a host name, but never a state folder.
         suffix = zlib.crc32(bytes(config.state_dir)) & 0xFFFFFF
         config = config.model_copy(update={"name": f"{config.name[:56]}-{suffix:06x}"})
     return config
-
-
-def _merged(table: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    for key, value in overrides.items():
-        if isinstance(value, Mapping):
-            table[key] = _merged(table.get(key, {}), value)
-        elif value is not None:
-            table[key] = value
-    return table

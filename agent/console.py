@@ -5,15 +5,17 @@ import json
 import math
 import pkgutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import click
 
 from agent.errors import UserError
 from models.errors import ModelError
 from radio_backends.errors import BackendError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 #: Faults of the input or the machine, which deserve one line and no traceback.
 USER_ERRORS = (UserError, BackendError, ModelError, OSError)
@@ -42,6 +44,21 @@ class FiniteRange(click.FloatRange):
         if not math.isfinite(number):
             self.fail(f"{value} is not a finite number.", param, ctx)
         return number
+
+
+def world_options(speed: float) -> Callable[[Command], Command]:
+    """--seed and --speed of a live simulation."""
+    seed_option = click.option(
+        "--seed", type=click.IntRange(0), default=1, show_default=True, help="Fixes the world."
+    )
+    speed_option = click.option(
+        "--speed",
+        type=FiniteRange(0.2, 10_000),
+        default=speed,
+        show_default=True,
+        help="Simulated seconds per second.",
+    )
+    return lambda command: seed_option(speed_option(command))
 
 
 def listed(entries: Iterable[str]) -> list[str]:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
+from agent.console import Command
+
 MAX_SEEDS = 10_000
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 report_option = click.option(
     "--report",

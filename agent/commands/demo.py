@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from agent.console import FiniteRange, config_option, json_option
+from agent.console import FiniteRange, config_option, json_option, world_options
 
 
 @click.command("demo")
@@ -15,14 +15,7 @@ from agent.console import FiniteRange, config_option, json_option
     help="How long to run, in real time.",
 )
 @click.option("--scenario", default="hetnet", show_default=True, help="A built-in name, or a TOML file.")
-@click.option("--seed", type=click.IntRange(0), default=1, show_default=True, help="Fixes the world.")
-@click.option(
-    "--speed",
-    type=FiniteRange(0.2, 10_000),
-    default=10,
-    show_default=True,
-    help="Simulated seconds per second.",
-)
+@world_options(speed=10)
 @config_option
 @json_option
 def command(

@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -21,6 +22,19 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 #: A path in a TOML file. A relative one starts from that file's folder.
 ConfigPath = Annotated[Path, AfterValidator(_beside_the_file)]
+
+
+def laid_over(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables are merged key by key, and other values replaced. None, which TOML lacks, changes nothing."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping):
+            merged[key] = laid_over(base[key], value)
+        elif isinstance(value, Mapping):  # not by recursion, which a file's nesting could exhaust
+            merged[key] = {name: entry for name, entry in value.items() if entry is not None}
+        elif value is not None:
+            merged[key] = value
+    return merged
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -44,10 +58,6 @@ def validate(model: type[Model], table: dict[str, Any], path: Path) -> Model:
         return model.model_validate(table, context={"folder": path.absolute().parent})
     except ValidationError as error:
         raise UserError(f"{path}: {_describe(model, error.errors()[0])}") from None
-
-
-def load_toml(model: type[Model], path: Path) -> Model:
-    return validate(model, read_toml(path), path)
 
 
 def _describe(model: type[BaseModel], error: ErrorDetails) -> str:

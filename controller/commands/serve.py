@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from agent.console import FiniteRange, broker_option, json_option, print_json
+from agent.console import FiniteRange, broker_option, json_option, print_json, world_options
 from controller.dashboard.options import listen_option
 
 
@@ -25,14 +25,7 @@ from controller.dashboard.options import listen_option
     help="An agent's config, for the broker's address and credentials in its [mqtt] table.",
 )
 @click.option("--devices", type=click.IntRange(1), help="Devices in the world. Default: the scenario's.")
-@click.option("--seed", type=click.IntRange(0), default=1, show_default=True, help="Fixes the world.")
-@click.option(
-    "--speed",
-    type=FiniteRange(0.2, 10_000),
-    default=1,
-    show_default=True,
-    help="Simulated seconds per second.",
-)
+@world_options(speed=1)
 @click.option("--policy", default="learner", show_default=True, help="For devices that no agent has taken.")
 @click.option(
     "--baseline",

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from agent.errors import UserError
-from agent.formats.toml import read_toml, validate
+from agent.formats.toml import laid_over, read_toml, validate
 from radio_backends.settings import Settings
 
 BUILT_IN = Path(__file__).with_name("scenarios")
@@ -129,7 +129,7 @@ class Scenario(Settings):
 
     def changed(self, **changes: Any) -> "Scenario":
         """As if a file said so: `changed(devices={"count": 5}, duration_s=60)`."""
-        return validate(Scenario, _laid_over(self.model_dump(), changes), Path("scenario"))
+        return validate(Scenario, laid_over(self.model_dump(), changes), Path("scenario"))
 
 
 def built_in_names() -> list[str]:
@@ -142,10 +142,8 @@ def load_scenario(name: str, *, devices: int | None = None, duration_s: int | No
     if not path.is_file():
         raise UserError(f"{name}: no such scenario; give a TOML file or one of {', '.join(built_in_names())}")
     table = _with_base(path)
-    overrides: dict[str, Any] = {} if devices is None else {"devices": {"count": devices}}
-    if duration_s is not None:
-        overrides["duration_s"] = duration_s
-    return validate(Scenario, _laid_over(table, overrides), Path(name))
+    overrides = {"devices": {"count": devices}, "duration_s": duration_s}
+    return validate(Scenario, laid_over(table, overrides), Path(name))
 
 
 def built_in(name: str) -> Path | None:
@@ -162,12 +160,4 @@ def _with_base(path: Path) -> dict[str, Any]:
     base = built_in(str(name))
     if base is None:
         raise UserError(f"{path}: base: {name!r:.60} is not one of {', '.join(built_in_names())}")
-    return _laid_over(_with_base(base), {"description": "", **table})
-
-
-def _laid_over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    merged = base | changes
-    for key, value in changes.items():
-        if isinstance(value, dict) and isinstance(base.get(key), dict):
-            merged[key] = base[key] | value
-    return merged
+    return laid_over(_with_base(base), {"description": "", **table})

@@ -3,14 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from agent.selection.observation import NO_LINK
-from agent.selection.policy import Setup
-from agent.selection.selector import Selector
-from controller.hetnet.metrics import Metrics
+from controller.compare.run import Contest
 from controller.hetnet.scenario import Scenario
-from controller.hetnet.world import World
 from controller.live.neighbourhood import Neighbourhood
 from controller.live.samples import sample_of
 from radio_backends.simulated.messages import Frame, Reply, Surroundings
@@ -18,18 +13,16 @@ from radio_backends.simulated.messages import Frame, Reply, Surroundings
 MAX_AGENTS = 2000
 
 
-class Run:
+class Run(Contest):
     """One policy on one world, with its choices for the coming second."""
 
     def __init__(self, scenario: Scenario, seed: int, policy: str) -> None:
-        self.world = World(scenario, seed)
-        self.metrics = Metrics(self.world.devices)
-        setup = Setup(self.world.devices, len(self.world.link_names), np.random.default_rng(seed))
-        self.selector = Selector(policy, setup)
+        super().__init__(scenario, seed)
+        self.selector = self.new_selector(policy)
         self._decide()
 
     def step(self) -> None:
-        self.metrics.add(self.world.step(self.links))
+        self.play(self.links)
         self._decide()
 
     def _decide(self) -> None:
