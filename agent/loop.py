@@ -4,7 +4,8 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from agent.loads import Loads
@@ -19,6 +20,9 @@ from radio_backends.wrapper import stop
 log = logging.getLogger(__name__)
 
 SWITCHES_KEPT = 20
+# Devices that share a process and began together also recluster together, which must not delay their ticks.
+_REFITS = ThreadPoolExecutor(1, "refit")
+_REST_PER_WORK, _LONGEST_REST_S = 10, 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +60,7 @@ class Loop:
                 await self.tick()
                 honour_cancellation()
                 if not refit and (job := self._selector.refit_job(self._backend.now_s())):
-                    refit = asyncio.get_running_loop().run_in_executor(None, job)
+                    refit = asyncio.get_running_loop().run_in_executor(_REFITS, _unhurried, job)
                 await self._backend.wait(tick_s)
         finally:
             for switch in self._under_way.values():
@@ -129,6 +133,13 @@ class Loop:
                 if service.name not in self._failed_services:
                     log.exception("%s failed", service.name)
                 self._failed_services.add(service.name)
+
+
+def _unhurried(job: Callable[[], Refit]) -> Refit:
+    start_s = time.thread_time()
+    refit = job()
+    time.sleep(min(_REST_PER_WORK * (time.thread_time() - start_s), _LONGEST_REST_S))
+    return refit
 
 
 def _healths(sample: Sample) -> dict[str, Health]:

@@ -1,6 +1,7 @@
 """What the whole daemon costs, with steering, the cache and a group all on. Needs root."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,15 +15,20 @@ import psutil
 from agent.cache.get_client import get
 from agent.state import LAST_SAVE_S
 from benchmarks.figures import Figures
+from benchmarks.processes import cpu_s, resident_mb
+from benchmarks.sharing.crowd import fill
 from controller.lab.daemon import AGENT, Daemon, wait_for
 from controller.lab.hosts import Lab
 from controller.lab.traffic import Download, seen_as
 from controller.lab.uplinks import SITE, Internet
 
 ITEM_BYTES = 300_000_000
+SMALL_ITEMS = 20_000  # of 10 kB, half of the cache
 # The daemon as it is, plus a task that notes how late the event loop wakes it while a flag file exists.
 WATCHED = """
 import asyncio, pathlib, sys, time
+from agent import thrift
+thrift.before_imports()
 from agent import cli, daemon
 
 flag, run = pathlib.Path(sys.argv.pop(1)), daemon.Daemon.run
@@ -47,37 +53,40 @@ cli.main()
 """
 
 
-def resident_mb(daemon: Daemon) -> float:
-    process = psutil.Process(daemon.process.pid)
-    return sum(each.memory_info().rss for each in (process, *process.children(recursive=True))) / 1e6
-
-
 def verb_s(*words: object) -> float:
     def once() -> float:
-        start_s = time.perf_counter()
+        began_s = time.perf_counter()
         subprocess.run(
             [Path(sys.executable).with_name("rat-agent"), *map(str, words)], capture_output=True, check=True
         )
-        return time.perf_counter() - start_s
+        return time.perf_counter() - began_s
 
     return statistics.median(once() for _ in range(9))
+
+
+def start_s(daemon: Daemon, *, stop: bool) -> float:
+    began_s = time.perf_counter()
+    daemon.start()
+    wait_for(lambda: seen_as(daemon.device, timeout_s=0.05), 30)
+    took_s = time.perf_counter() - began_s
+    if stop:
+        daemon.process.terminate()
+        daemon.process.wait()
+    return took_s
 
 
 def measure_idle(figures: Figures, daemon: Daemon, idle_s: int) -> None:
     process = psutil.Process(daemon.process.pid)
 
     def used() -> tuple[float, int]:
-        threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
-        return sum(
-            int(path.read_text().split()[0]) for path in threads
-        ) / 1e9, process.io_counters().write_bytes
+        return cpu_s(process.pid), process.io_counters().write_bytes
 
     time.sleep(10)
     before = used()
     time.sleep(idle_s)
-    cpu_s, written = (after - earlier for earlier, after in zip(before, used(), strict=True))
-    figures.show("CPU, idle", 100 * cpu_s / idle_s, "% of a core", at_most=1)
-    figures.show("resident, idle", resident_mb(daemon), "MB", at_most=100)
+    used_s, written = (after - earlier for earlier, after in zip(before, used(), strict=True))
+    figures.show("CPU, idle", 100 * used_s / idle_s, "% of a core", at_most=1)
+    figures.show("resident, idle", resident_mb(process.pid), "MB", at_most=100)
     note = "" if idle_s > LAST_SAVE_S else "too short to see periodic saves: use --full"
     figures.show(
         "written to disk, idle", written / idle_s * 86_400 / 1e6, "MB a day", at_most=10, beside=note
@@ -101,10 +110,10 @@ def measure_busy(figures: Figures, daemon: Daemon, neighbour: Daemon, internet: 
     )
     time.sleep(1)
     flag.touch()
-    # A download of its own keeps the learner busy, and the items overflow the cache so that the model runs.
+    # A download of its own gives the learner something to recluster, and the items overflow the cache.
     internet.uplinks[1].shape(20)
     with Download(daemon.device):
-        time.sleep(35)
+        time.sleep(5)
     internet.uplinks[1].heal()
     for member, name in [
         (daemon, "large"),
@@ -114,15 +123,16 @@ def measure_busy(figures: Figures, daemon: Daemon, neighbour: Daemon, internet: 
         get(member.folder / "state", f"http://{SITE}:8080/{name}", None, Path(os.devnull), lambda *_: None)
     flag.unlink()
     wait_for(flag.with_suffix(".worst").exists, 10)
-    loop = daemon.status()["loop"]
-    beside = f"{loop['states']} states fitted, {loop['model_runs']} model runs"
+    loop, cache = (status := daemon.status())["loop"], status["services"]["cache"]
+    beside = f"{loop['model_runs']} model runs, {SMALL_ITEMS - cache['items']:,} items fewer"
     worst_ms = 1000 * float(flag.with_suffix(".worst").read_text())
-    figures.show("longest event-loop delay, serving at full speed", worst_ms, "ms", at_most=20, beside=beside)
-    figures.show("resident, after that", resident_mb(daemon), "MB", at_most=100)
+    figures.show("longest event-loop delay, serving and evicting", worst_ms, "ms", at_most=20, beside=beside)
+    figures.show("resident, after that", resident_mb(daemon.process.pid), "MB", at_most=100)
+    figures.show("resident, at its peak", resident_mb(daemon.process.pid, "VmHWM"), "MB", at_most=100)
 
 
 @click.command(help=__doc__)
-@click.option("--full", is_flag=True, help="Stay idle for 20 minutes instead of 30 s.")
+@click.option("--full", is_flag=True, help="Stay idle for 20 minutes instead of 20 s.")
 def main(full: bool) -> None:
     figures = Figures("The daemon, with steering, the cache and a group on")
     with Lab() as lab:
@@ -136,23 +146,24 @@ def main(full: bool) -> None:
         daemon, neighbour = Daemon(lab, device, settings), Daemon(lab, other, settings).start()
 
         dead.black_hole()
-        start_s = time.perf_counter()
-        daemon.start()
-        wait_for(lambda: seen_as(device, timeout_s=0.05), 30)
-        figures.show(
+        starts_s = [start_s(daemon, stop=number < 2) for number in range(3)]
+        what, beside = (
             "from start until online, the usual link being dead",
-            time.perf_counter() - start_s,
-            "s",
-            at_most=1.5,
+            f"slowest of 3: {max(starts_s):.2f}",
         )
+        figures.show(what, statistics.median(starts_s), "s", at_most=1.5, beside=beside)
         dead.heal()
-        measure_idle(figures, daemon, 1200 if full else 30)
+        measure_idle(figures, daemon, 1200 if full else 20)
         figures.show("rat-agent status", verb_s("status", "--config", daemon.config), "s", at_most=0.2)
         figures.show("rat-agent --help", verb_s("--help"), "s", at_most=0.2)
 
         daemon.process.terminate()
         daemon.process.wait()
         dead.black_hole()
+        shutil.rmtree(daemon.folder / "state" / "cache")
+        fill(daemon.folder / "state", SMALL_ITEMS)
+        # Ten ticks a second bring on several reclusterings.
+        daemon.config.write_text(f"tick_s = 0.1\n{daemon.config.read_text()}")
         daemon.start(sys.executable, "-c", WATCHED, str(folder / "flag"))
         measure_busy(figures, daemon, neighbour, internet, folder / "flag")
     figures.finish()

@@ -1,6 +1,7 @@
 """The keys of what a device holds, at four bytes an item when that is much."""
 
-from collections.abc import Collection
+from array import array
+from collections.abc import Collection, MutableSequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,8 +44,10 @@ class Holdings:
             held[held] = [key not in self._gone for key in keys[held].tolist()]
         return held
 
-    def keys(self) -> list[int]:
-        return [*self._kept().tolist(), *self.recent]
+    def keys(self) -> MutableSequence[int]:
+        keys = array("I", self._kept().tobytes())
+        keys.extend(self.recent)
+        return keys
 
     def change(self, added: Collection[int], removed: Collection[int], max_keys: int = MAX_KEYS) -> None:
         if removed:

@@ -1,7 +1,6 @@
 """Real daemons in namespaces, on one LAN behind one uplink."""
 
 import json
-import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -58,14 +57,6 @@ class Device:
 
     def get(self, url, digest=None):
         return outcome(self.start_get(url, digest))
-
-    def peak_resident_mb(self):
-        status = Path(f"/proc/{self.daemon.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
-    def cpu_s(self):
-        fields = Path(f"/proc/{self.daemon.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def outcome(getting):

@@ -16,6 +16,7 @@ from agent.cache.settings import CacheSettings
 from agent.cache.store import Store, index_path, store_folder
 from agent.group.file import GroupFile
 from agent.group.service import Group
+from benchmarks.processes import cpu_s, resident_mb
 from benchmarks.sharing import speed
 from benchmarks.sharing.classroom import wait_for
 from benchmarks.sharing.mirror import UPSTREAMS
@@ -24,12 +25,12 @@ from radio_backends.contract import Sample
 ITEMS, OTHERS = 100_000, 49
 
 
-def fill(state_dir):
+def fill(state_dir, items=ITEMS):
     store = Store(store_folder(state_dir))
     for prefix in range(256):
         store.path(f"{prefix:02x}").parent.mkdir(parents=True)
     with closing(Index(index_path(store.folder).as_uri())) as index:
-        for number in range(ITEMS):
+        for number in range(items):
             digest = hashlib.sha256(b"%d" % number).hexdigest()
             index.add(Item(digest, digest, 10_000, time.time(), f"item{number}.whl", b"none"), None)
             with store.path(digest).open("wb") as file:
@@ -42,9 +43,13 @@ def measure(figures, room, mirror, idle_s):
     start_s = time.monotonic()
     device.start(UPSTREAMS)
     wait_for(lambda: device.ask()["items"] == ITEMS)
-    took_s, cpu_s = time.monotonic() - start_s, device.cpu_s()
+    took_s, used_s = time.monotonic() - start_s, cpu_s(device.daemon.pid)
     figures.show(
-        f"start with {ITEMS:,} items, until it serves", took_s, "s", at_most=2, beside=f"{cpu_s:.1f} s of CPU"
+        f"start with {ITEMS:,} items, until it serves",
+        took_s,
+        "s",
+        at_most=2,
+        beside=f"{used_s:.1f} s of CPU",
     )
     others.host.start(sys.executable, "-m", __name__, others.folder, room.group_file, device.address)
     wait_for(lambda: device.ask()["neighbours"] == OTHERS, patience_s=600)
@@ -58,14 +63,16 @@ def measure(figures, room, mirror, idle_s):
         return traffic_bytes() - before < 40_000
 
     wait_for(has_told_its_holdings)
-    joined_bytes, cpu_s = traffic_bytes(), device.cpu_s()
+    joined_bytes, used_s = traffic_bytes(), cpu_s(device.daemon.pid)
     time.sleep(idle_s)
-    rate, cpu_share = (traffic_bytes() - joined_bytes) / idle_s, (device.cpu_s() - cpu_s) / idle_s
+    rate = (traffic_bytes() - joined_bytes) / idle_s
+    cpu_share = (cpu_s(device.daemon.pid) - used_s) / idle_s
     beside = f"both ways, with headers; joining took {joined_bytes / 1e6:.1f} MB"
     figures.show(f"idle traffic with {OTHERS + 1} members", rate, "B/s", at_most=1000, beside=beside)
-    figures.show("  the daemon's idle CPU", 100 * cpu_share, "% core")
+    figures.show("  the daemon's idle CPU", 100 * cpu_share, "% of a core", at_most=1)
     speed.miss(figures, mirror, device, OTHERS + 1)
-    figures.show("  the daemon's peak memory", device.peak_resident_mb(), "MB")
+    figures.show("  resident, with its janitor", resident_mb(device.daemon.pid), "MB", at_most=100)
+    figures.show("  resident, at its peak", resident_mb(device.daemon.pid, "VmHWM"), "MB", at_most=100)
 
 
 async def _members(folder, group_file, first):

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 from agent.control import ask
+from benchmarks.processes import cpu_s, resident_mb
 from benchmarks.sharing.classroom import LOCAL_PORT, wait_for, wait_until_met
 from benchmarks.sharing.mirror import ORIGIN, PORT, UPSTREAMS, Timer
 from controller.lab.traffic import Client
@@ -14,13 +15,17 @@ from controller.lab.uplinks import SITE
 def large_file(figures, mirror, holder, asker, size_bytes):
     url, digest = mirror.new_package(size_bytes)
     holder.get(url, digest)
-    before_mb, cpu_s, start_s = asker.peak_resident_mb(), holder.cpu_s() + asker.cpu_s(), time.monotonic()
+
+    def used_s():
+        return cpu_s(holder.daemon.pid) + cpu_s(asker.daemon.pid)
+
+    before_mb, before_s, start_s = resident_mb(asker.daemon.pid, "VmHWM"), used_s(), time.monotonic()
     result = asker.get(url, digest)
-    took_s, cpu_s = time.monotonic() - start_s, holder.cpu_s() + asker.cpu_s() - cpu_s
+    took_s, busy_s = time.monotonic() - start_s, used_s() - before_s
     what = f"{size_bytes / 1e6:.0f} MB from a neighbour"
-    beside = f"by 'get', start to verified file; both daemons used {cpu_s:.1f} s of CPU"
+    beside = f"by 'get', start to verified file; both daemons used {busy_s:.1f} s of CPU"
     figures.show(what, result["peer_bytes"] / took_s / 1e6, "MB/s", at_least=100, beside=beside)
-    peak_mb = asker.peak_resident_mb()
+    peak_mb = resident_mb(asker.daemon.pid, "VmHWM")
     figures.show(
         f"{what}: the daemon's peak memory", peak_mb, "MB", at_most=100, beside=f"{before_mb:.0f} before"
     )
