@@ -72,10 +72,12 @@ def _plain(value: Any) -> Any:
     """Strict JSON has no NaN, and nobody needs seventeen digits."""
     if isinstance(value, float):
         return round(float(value), 4) if math.isfinite(value) else None
-    if value is None or isinstance(value, (str, int)):
+    if isinstance(value, str):  # the name of an interface or a network need not be UTF-8
+        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+    if value is None or isinstance(value, int):
         return value
     if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {_plain(key): _plain(item) for key, item in value.items()}
     return value

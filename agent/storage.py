@@ -2,9 +2,13 @@
 
 import errno
 import itertools
+import json
 import logging
 import os
 from pathlib import Path
+from typing import Any
+
+from agent.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +21,18 @@ def write_atomically(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+
+
+def read_versioned(path: Path, newest: int) -> Any:
+    """A JSON file's content. Raises ValueError if it is damaged, and UserError if it is too new."""
+    try:
+        document = json.loads(path.read_bytes())
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > newest:
+        raise UserError(f"{path} is of version {version}, from a newer rat-agent; upgrade, or move it away")
+    return document
 
 
 def set_aside(path: Path, cause: object) -> None:

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from agent.cache.settings import Upstreams
-from agent.errors import UserError
 from agent.formats.toml import validate
-from agent.storage import set_aside, write_atomically
+from agent.storage import read_versioned, set_aside, write_atomically
 
 VERSION = 1
 
@@ -19,10 +18,7 @@ class KnownUpstreams:
 
     def _read(self) -> Upstreams:
         try:
-            saved = json.loads(self._path.read_bytes())
-            if saved["version"] > VERSION:
-                raise UserError(f"{self._path} is from a newer rat-agent; upgrade this one")
-            return Upstreams.model_validate(saved["upstreams"])
+            return Upstreams.model_validate(read_versioned(self._path, VERSION)["upstreams"])
         except FileNotFoundError:
             pass
         except (ValueError, TypeError, KeyError) as error:

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import click
@@ -19,4 +20,4 @@ def new(file: Path, config_file: Path | None) -> None:
 
     create_group_file(file)
     click.echo(f"Wrote {printable(file)}. Copy it privately to each device, and name it in each config:\n")
-    click.echo(f'[cache]\ngroup_file = "{printable(file.absolute())}"')
+    click.echo(f"[cache]\ngroup_file = {json.dumps(printable(file.absolute()), ensure_ascii=False)}")

@@ -81,7 +81,8 @@ class Table:
         return values[column.codes]
 
     def has_dates(self, name: str) -> bool:
-        return cells.is_date(self._columns[name].cells[0])
+        """By the first cell with a digit, so that a row of units or an empty cell gets the blame itself."""
+        return cells.is_date(next((cell for cell in self._columns[name].cells if re.search(r"\d", cell)), ""))
 
     def times(self, name: str) -> NDArray[np.float64]:
         """Seconds for each row: as written, or since 1970 where the file has dates."""

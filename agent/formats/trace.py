@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ REQUIRED = ("time_s", "link", "throughput_mbps")
 MAX_LINKS = 256
 MAX_CELLS = 10_000_000  # seconds × links
 
+# A terminal's colour codes, control characters, and those of no width.
+_UNSEEN = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\u200b-\u200f\ufeff]")
 _RATS = {
     Rat.WIFI: r"wifi.*|wlan|80211.*",
     Rat.CELLULAR: r"cellular|cell|mobile|wwan|lte.*|nr.*|[2-6]g.*|umts|hs[du]?pa|gsm|edge",
@@ -95,14 +98,17 @@ def read_trace(path: Path) -> Trace:
 def _refuse_lookalikes(
     table: Table, links: list[str], column: NDArray[np.int64], present: NDArray[np.bool_]
 ) -> None:
-    """Names that differ only in case, and never share a second, may well be one link."""
+    """Names that look alike, and never share a second, may well be one link."""
     seen: dict[str, int] = {}
     for index, name in enumerate(links):
-        other = seen.setdefault(name.casefold(), index)
+        other = seen.setdefault(_UNSEEN.sub("", normalize("NFKC", name).casefold()), index)
         if other != index and not (present[:, index] & present[:, other]).any():
             rarer = min(index, other, key=lambda link: present[:, link].sum())
             both = f"{name!r:.60} and {links[other]!r:.60}"
-            table.fail(int((column == rarer).argmax()), f"links {both} differ only in case; use one spelling")
+            table.fail(
+                int((column == rarer).argmax()),
+                f"links {both} differ only in case or in unseen characters; use one spelling",
+            )
 
 
 def _words_of_each(table: Table, name: str, column: NDArray[np.int64], links: int) -> list[set[str]]:

@@ -1,49 +1,36 @@
 """Which of this device's addresses the group may use."""
 
 import socket
-import struct
 from collections.abc import Collection, Mapping
-from pathlib import Path
-
-import ifaddr
+from contextlib import closing
 
 from radio_backends.contract import Rat
 from radio_backends.netlink.hardware import identify
-from radio_backends.netlink.interfaces import Interface
+from radio_backends.netlink.interfaces import Interface, read_addresses, read_interfaces
+from radio_backends.netlink.messages import Netlink
+from radio_backends.netlink.topology import TUNNEL_KINDS
 
 LOOPBACK = "127.0.0.1"
-_SIOCGIFFLAGS = 0x8913
-_UP_AND_BROADCAST = 0x1 | 0x2
 
 
 def shareable_addresses(chosen: Collection[str] | None, metered: Mapping[str, bool]) -> set[str]:
     """IPv4 addresses of the chosen interfaces, or else of every LAN; never of a metered one."""
+    with closing(Netlink()) as kernel:
+        interfaces, addresses = read_interfaces(kernel), read_addresses(kernel)
     found = {LOOPBACK}
-    for adapter in ifaddr.get_adapters():
-        interface = adapter.name.partition(":")[0]
-        if (chosen is None and not _is_lan(interface)) or (chosen is not None and interface not in chosen):
-            continue
-        # A modem is metered from the moment that it has an address, before any route makes it a link.
-        is_metered = metered.get(interface)
-        if is_metered is None:
-            is_metered = identify(Interface(adapter.index or 0, interface)).rat is Rat.CELLULAR
-        if not is_metered:
-            found.update(address.ip for address in adapter.ips if isinstance(address.ip, str))
+    for own in addresses:
+        interface = interfaces.get(own.index) if own.address.version == 4 else None
+        if interface and (_is_lan(interface) if chosen is None else interface.name in chosen):
+            # A modem is metered from the moment that it has an address, before any route makes it a link.
+            is_metered = metered.get(interface.name)
+            if not (identify(interface).rat is Rat.CELLULAR if is_metered is None else is_metered):
+                found.add(str(own.address.ip))
     return found
 
 
-def _is_lan(interface: str) -> bool:
-    """A tunnel is not, as it may run over a metered link."""
-    import fcntl
-
-    try:
-        with socket.socket(type=socket.SOCK_DGRAM) as probe:
-            reply = fcntl.ioctl(probe, _SIOCGIFFLAGS, struct.pack("40s", interface.encode()))
-    except OSError:
-        return False
-    flags: int = struct.unpack_from("H", reply, 16)[0]
-    is_tap = Path("/sys/class/net", interface, "tun_flags").exists()
-    return flags & _UP_AND_BROADCAST == _UP_AND_BROADCAST and not is_tap
+def _is_lan(interface: Interface) -> bool:
+    """A tunnel is not, as it may run over a metered link. A dummy leads nowhere."""
+    return interface.broadcasts and (interface.kind == "dummy" or interface.kind not in TUNNEL_KINDS)
 
 
 def source_address(host: str) -> str | None:

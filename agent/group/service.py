@@ -21,7 +21,7 @@ from agent.group.mdns import Mdns
 from agent.group.members import MAX_MEMBERS, Address, Member, Members
 from agent.service import Service
 from radio_backends.contract import Sample
-from radio_backends.netlink.settings import LinkSettings
+from radio_backends.netlink.settings import LinkSettings, declared_metered
 from radio_backends.waiting import at_most
 
 _TURN_S = 3.0
@@ -51,9 +51,7 @@ class Group(Service):
         #: Whether this device's own downloads cost money now.
         self.pays = False
         self._settings, self._device = settings, device
-        self._marked_metered = {
-            name: link.metered for name, link in links.items() if link.metered is not None
-        }
+        self._marked_metered = declared_metered(links)
         self._metered: dict[str, bool] | None = None
         self._wake = asyncio.Event()
         self._background = Background()

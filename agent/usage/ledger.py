@@ -1,7 +1,6 @@
 """The totals on disk: one small file for each day, so that saving rewrites little."""
 
 import contextlib
-import json
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from agent.errors import UserError
-from agent.storage import set_aside, write_atomically
+from agent.storage import read_versioned, set_aside, write_atomically
 from agent.usage.report import PERIOD_HOURS
 from agent.usage.totals import Totals
 
@@ -73,12 +71,6 @@ class Ledger:
 
 def _read(path: Path) -> Day:
     try:
-        document = json.loads(path.read_bytes())
+        return Day.model_validate(read_versioned(path, VERSION))
     except FileNotFoundError:
         return Day()
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
-    version = document.get("version") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > VERSION:
-        raise UserError(f"{path} is of version {version}, from a newer rat-agent; upgrade, or move it away")
-    return Day.model_validate(document)

@@ -13,7 +13,7 @@ FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 GETLINK, SETLINK, GETADDR, GETNEIGH = 18, 19, 22, 30
 LINK = struct.Struct("=BxHiII")  # family, hardware type, index, flags, flags to change
 IFLA_IFNAME, IFLA_LINKINFO, IFLA_AF_SPEC, IFLA_GROUP, IFLA_INFO_KIND, IFLA_INET_CONF = 3, 18, 26, 27, 1, 1
-IFF_UP, IFF_LOWER_UP, IFF_DORMANT = 0x1, 0x10000, 0x20000
+IFF_UP, IFF_BROADCAST, IFF_LOWER_UP, IFF_DORMANT = 0x1, 0x2, 0x10000, 0x20000
 IGNORE_ROUTES_WITH_LINKDOWN = 29
 ADDRESS = struct.Struct("=BBBBi")  # family, prefix length, flags, scope, index
 IFA_ADDRESS, IFA_LOCAL, IFA_F_UNUSABLE = 1, 2, 0x40 | 0x08  # tentative, or a duplicate
@@ -30,6 +30,7 @@ class Interface:
     hardware_type: int = 1  # ARPHRD_*
     carrier: bool = True
     group: int = 0
+    broadcasts: bool = True  # it is up, and reaches many hosts
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,9 @@ def _interface(message: bytes) -> Interface:
     found = parse_attributes(message, LINK.size)
     kind = text(parse_attributes(found.get(IFLA_LINKINFO, b"")).get(IFLA_INFO_KIND, b""))
     carrier = flags & (IFF_UP | IFF_LOWER_UP | IFF_DORMANT) == IFF_UP | IFF_LOWER_UP
-    return Interface(index, text(found[IFLA_IFNAME]), kind, hardware_type, carrier, number(found[IFLA_GROUP]))
+    broadcasts = flags & (IFF_UP | IFF_BROADCAST) == IFF_UP | IFF_BROADCAST
+    name, group = text(found[IFLA_IFNAME]), number(found[IFLA_GROUP])
+    return Interface(index, name, kind, hardware_type, carrier, group, broadcasts)
 
 
 def read_interfaces(kernel: Netlink) -> dict[int, Interface]:

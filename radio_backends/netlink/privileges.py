@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-NET_ADMIN, NET_RAW = 12, 13
+NET_ADMIN = 12
 GRANT = "run it as root or from the systemd unit"
 
 

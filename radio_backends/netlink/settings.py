@@ -38,3 +38,7 @@ class LinkSettings(Settings):
 
 def declared_uplinks(links: Mapping[str, LinkSettings]) -> dict[str, bool]:
     return {name: link.uplink for name, link in links.items() if link.uplink is not None}
+
+
+def declared_metered(links: Mapping[str, LinkSettings]) -> dict[str, bool]:
+    return {name: link.metered for name, link in links.items() if link.metered is not None}

@@ -52,6 +52,8 @@ def test_links_can_be_marked_metered(tmp_path):
         (["0,a,1", "1,a,1", "0,a,2"], "line 2: 'a' has another throughput_mbps for this second on line 4"),
         (["0,a,-1"], "line 2: throughput_mbps '-1' is below 0"),
         (["0,ap,1", "1,ap,1", "2,AP,1"], "line 4: .*differ only in case"),
+        (["0,ap,1", "1,ap,1", "2,\x1b[32map\0,1"], "line 4: .*unseen characters"),
+        (["s,-,Mbit/s", "2024-03-04 10:00:00,a,1"], "line 2: time_s 's' is not a time"),
         ([f"0,link{number},1" for number in range(300)], "limit of 256"),
     ],
 )
