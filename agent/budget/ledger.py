@@ -1,14 +1,12 @@
 """The accounts, and the file that holds them."""
 
-import json
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from agent.errors import UserError
-from agent.storage import set_aside
+from agent.storage import read_versioned, set_aside
 
 VERSION = 1
 MAX_ACCOUNTS = 32
@@ -65,13 +63,9 @@ def period_of(today: date, first_day: int) -> date:
 
 def read_ledger(path: Path) -> Ledger:
     try:
-        document = json.loads(path.read_bytes())
-        version = document.get("version") if isinstance(document, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise UserError(f"{path} was written by a newer rat-agent; upgrade, or move the file away")
-        return Ledger.model_validate(document)
+        return Ledger.model_validate(read_versioned(path, VERSION))
     except FileNotFoundError:
         pass
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         set_aside(path, str(error).partition("\n")[0])
     return Ledger()

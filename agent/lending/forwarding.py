@@ -3,14 +3,14 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, collapse_addresses
 
-import ifaddr
-
 from agent.lending.tunnel import LENDER, NETWORK, SYSTEM_PATH
 from radio_backends.errors import BackendError
+from radio_backends.netlink.interfaces import read_addresses
+from radio_backends.netlink.messages import Netlink
 
 INTERFACE = "rat-lend"
 ROUTE_TABLE = 7499
@@ -34,7 +34,7 @@ undo() {{
   ip route flush table {ROUTE_TABLE}
   nft delete table ip rat_lend
 }} 2> /dev/null
-trap '' HUP INT PIPE
+trap '' HUP INT PIPE ABRT QUIT
 trap 'set +e; undo' EXIT
 trap exit TERM
 if [ "$(cat "$switch")" = 0 ] || nft list chain ip rat_lend guard > /dev/null 2>&1; then guard=$4; fi
@@ -116,9 +116,6 @@ def _guard(uplink_index: int) -> str:
 
 def _own_networks() -> list[IPv4Network]:
     """A LAN may have public addresses."""
-    return [
-        IPv4Network((address.ip, address.network_prefix), strict=False)
-        for adapter in ifaddr.get_adapters()
-        for address in adapter.ips
-        if isinstance(address.ip, str) and address.network_prefix
-    ]
+    with closing(Netlink()) as kernel:
+        networks = [own.address.network for own in read_addresses(kernel)]
+    return [network for network in networks if isinstance(network, IPv4Network) and network.prefixlen]

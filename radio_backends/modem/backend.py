@@ -29,7 +29,12 @@ class ModemBackend(Wrapper):
             self._plugged.set()
         if not self._modems:
             return sample
-        return replace(sample, links=tuple(map(self._with_readings, sample.links)))
+        links: list[Link] = []
+        for link in map(self._with_readings, sample.links):
+            # A modem may have two bearers, and modems of one model may share their identifier.
+            is_twin = any(other.network == link.network for other in links)
+            links.append(replace(link, network=f"{link.network}/{link.name}") if is_twin else link)
+        return replace(sample, links=tuple(links))
 
     async def work(self) -> None:
         client = ModemClient()

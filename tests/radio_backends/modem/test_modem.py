@@ -12,7 +12,7 @@ from radio_backends.findings import radio_findings
 from radio_backends.modem import backend as modem_backend
 from radio_backends.modem.backend import ModemBackend
 from radio_backends.modem.client import ROOT, SERVICE
-from radio_backends.modem.readings import LOCATION, MODEM, SIGNAL, THREE_GPP, read_modem
+from radio_backends.modem.readings import LOCATION, MODEM, SIGNAL, THREE_GPP, Modem, read_modem
 from radio_backends.system_bus import BusError, SystemBus
 from tests.radio_backends.bus import answers
 from tests.radio_backends.still import Still, link, sample_when
@@ -118,6 +118,13 @@ async def test_a_refused_question_is_asked_once(mock):
     async with ModemBackend(inner, inner.mark_metered) as backend:
         assert (await sample_when(backend, has_signal("wwan0"))).links[0].station is None
     assert len(await mock.call(mock.path, "GetMethodCalls", "s", "GetLocation")) == 1
+
+
+async def test_two_links_with_one_identifier_are_two_networks():
+    inner = Still(link("wwan0"), link("wwan1"))
+    backend = ModemBackend(inner, inner.mark_metered)
+    backend._note([Modem("d41d8c", frozenset({name})) for name in inner.links])
+    assert [each.network for each in (await backend.sample()).links] == ["modem:d41d8c", "modem:d41d8c/wwan1"]
 
 
 async def test_without_a_bus_the_links_pass_through(tmp_path, monkeypatch):
