@@ -110,7 +110,11 @@ class Attachment:
         if now_s < absence.overdue_s:
             return links
         problem = f"the radio is still moving to {absence.target}"
-        return [replace(link, health=min(link.health, Health.DOWN), problem=problem) for link in links]
+        # Without readings, so that no member is told that these access points are dead.
+        return [
+            replace(link, health=min(link.health, Health.DOWN), problem=problem, signal_dbm=None, details={})
+            for link in links
+        ]
 
     def _attributed(self, probed: Link, bssid: str, now_s: float) -> Link:
         """Without what the prober still believes of an earlier access point."""

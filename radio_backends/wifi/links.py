@@ -39,12 +39,13 @@ def joined_link(radio: Radio, point: AccessPoint, probed: Link, now_s: float, *,
 
     Until it has `settled` after a move, its traffic is partly another's, and its bit rate a handshake's.
     """
-    peer, noise_dbm = radio.peer, radio.survey.noise_dbm if radio.survey else None
+    readings = radio.readings
+    peer, noise_dbm = readings.peer, readings.survey.noise_dbm if readings.survey else None
     signal_dbm = (peer.signal_dbm if peer else None) or point.signal_dbm
     figures = {
         "tx_mbps": peer.tx_mbps if peer else None,
         "rx_mbps": peer.rx_mbps if peer else None,
-        "retry_share": radio.retry_share,
+        "retry_share": readings.retry_share,
     }
     # The last frame in one direction may have been a broadcast, at the lowest rate.
     measured_mbps = max(figures["tx_mbps"] or 0, figures["rx_mbps"] or 0)
@@ -54,7 +55,7 @@ def joined_link(radio: Radio, point: AccessPoint, probed: Link, now_s: float, *,
         network=f"wifi:{point.bssid}",
         rat=Rat.WIFI,
         station=point.bssid,
-        load=_load(point, now_s - radio.current_heard_s, radio.airtime),
+        load=_load(point, now_s - radio.current_heard_s, readings.airtime),
         signal_dbm=signal_dbm,
         sinr_db=signal_dbm - noise_dbm if signal_dbm and noise_dbm else None,
         throughput_mbps=probed.throughput_mbps if settled else None,

@@ -13,12 +13,13 @@ from radio_backends.wifi import roaming
 from radio_backends.wifi.constants import Cmd
 from radio_backends.wifi.marks import Marks
 from radio_backends.wifi.neighbourhood import Neighbourhood, Rival
-from radio_backends.wifi.nl80211 import AccessPoint, Nl80211, Peer, Survey
+from radio_backends.wifi.nl80211 import AccessPoint, Nl80211
 from radio_backends.wifi.owner import find_supplicant
+from radio_backends.wifi.readings import Readings
 from radio_backends.wifi.scanning import Need, ScanPlan
 from radio_backends.wifi.supplicant import Supplicant
 
-READ_S, SURVEY_S, NETWORKS_S = 1.0, 5.0, 60.0
+READ_S, NETWORKS_S = 1.0, 60.0
 BETWEEN_SCANS_S = 0.25  # back on its own channel, the radio catches up
 SCAN_PATIENCE_S = 1.0
 JUST_HEARD_S = 2.0
@@ -38,16 +39,13 @@ class Radio:
         self.around = Neighbourhood()
         self.current: AccessPoint | None = None
         self.current_heard_s = 0.0
-        self.peer: Peer | None = None
-        self.retry_share: float | None = None
-        self.survey: Survey | None = None
-        self.airtime: float | None = None
+        self.readings = Readings()
         self.scans = self.roams = self.refusals = 0
         self._need, self._plan = Need.NONE, ScanPlan()
         self._scanning: tuple[tuple[int, ...], float] | None = None  # our scan's channels, and its start
         self._scan_ended, self._wake, self._turn = asyncio.Event(), asyncio.Event(), asyncio.Lock()
         self._points_stale = True
-        self._survey_due_s = self._networks_due_s = 0.0
+        self._networks_due_s = 0.0
 
     def hear_event(self, command: int | None) -> None:
         if command == Cmd.SCAN_ABORTED:
@@ -87,14 +85,12 @@ class Radio:
             await self._read_access_points()
         elif now_s >= self._networks_due_s:
             await self._read_networks()
-        self._note_peer(
-            next((peer for peer in peers if self.current and peer.mac == self.current.bssid), None)
-        )
-        moved = (before and before.bssid) != (self.current and self.current.bssid)
-        if moved or now_s >= self._survey_due_s:
-            survey = await asyncio.to_thread(self._kernel.survey, self.index)
-            self.airtime = survey.airtime_since(self.survey) if survey and not moved else None
-            self.survey, self._survey_due_s = survey, now_s + SURVEY_S
+        bssid = self.current and self.current.bssid
+        if moved := (before and before.bssid) != bssid:
+            self.readings = Readings()
+        self.readings.note_peer(next((peer for peer in peers if peer.mac == bssid), None))
+        if now_s >= self.readings.survey_due_s:
+            self.readings.note_survey(await asyncio.to_thread(self._kernel.survey, self.index), now_s)
         if moved or len(self.rivals()) > offered:
             self._changed.set()
 
@@ -154,14 +150,6 @@ class Radio:
             self.around.networks, self.problem = await self.supplicant.networks(), None
         except BackendError as error:
             self.supplicant, self.problem = None, str(error)
-
-    def _note_peer(self, peer: Peer | None) -> None:
-        before, self.peer = self.peer, peer
-        if not (before and peer and before.mac == peer.mac and peer.tx_retries is not None):
-            self.retry_share = None
-        elif (packets := (peer.tx_packets or 0) - (before.tx_packets or 0)) > 0:
-            retries = max(0, peer.tx_retries - (before.tx_retries or 0))
-            self.retry_share = retries / (retries + packets)
 
     async def _scan_if_worth_it(self) -> bool:
         if not (self.current and self.supplicant):
