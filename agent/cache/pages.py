@@ -1,6 +1,7 @@
 """Small answers that name digests, such as an index page. Each device takes them from the origin itself."""
 
 import asyncio
+import io
 import json
 import time
 import zlib
@@ -116,6 +117,8 @@ class Pages:
 
     def _remember(self, name: str, page: Page) -> None:
         self._forget_one(name)
+        if _weight_bytes(page) > _MEMORY_BYTES:  # it would push out every other page, and then itself
+            return
         self._recent[name] = page
         self._recent_bytes += _weight_bytes(page)
         while self._recent_bytes > _MEMORY_BYTES:
@@ -149,12 +152,12 @@ class Pages:
 
 
 async def read_page(response: Response, limit_bytes: int = MAX_PAGE_BYTES) -> bytes:
-    body = bytearray()
+    body = io.BytesIO()
     async for chunk in arriving(response, patience_s=30):
-        body += chunk
-        if len(body) > limit_bytes:
+        body.write(chunk)
+        if body.tell() > limit_bytes:
             raise FetchError(f"{response.url.host} sent a page over the limit of {limit_bytes:,} bytes")
-    return bytes(body)
+    return body.getvalue()
 
 
 def _weight_bytes(page: Page) -> int:

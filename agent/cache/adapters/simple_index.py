@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import html
+import io
 import json
 import re
 from typing import Any
@@ -59,7 +60,7 @@ class Links:
         try:
             if content_type.endswith("json"):
                 return self._rewrite_json(body, str(url))
-            return self._rewrite_html(body.decode(errors="replace"), str(url)).encode()
+            return self._rewrite_html(body, str(url))
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             raise FetchError(f"{url.host} sent an index page that cannot be read") from None
 
@@ -76,10 +77,14 @@ class Links:
             return json.dumps(entry).encode()
 
         page = json.loads(body, object_hook=rewritten)
-        files = b",".join(page.pop("files"))
-        return b"".join((json.dumps(page | {"files": []}).encode().removesuffix(b"]}"), files, b"]}"))
+        files, result = page.pop("files"), io.BytesIO()
+        result.write(json.dumps(page | {"files": []}).encode().removesuffix(b"]}"))
+        for number, file in enumerate(files):
+            result.write(b"," + file if number else file)
+        result.write(b"]}")
+        return result.getvalue()
 
-    def _rewrite_html(self, text: str, base: str) -> str:
+    def _rewrite_html(self, body: bytes, base: str) -> bytes:
         def rewritten(tag: re.Match[str]) -> str:
             nonlocal base
             found = {m[1].lower(): m for m in _ATTRIBUTE.finditer(tag[2]) if m[1]}
@@ -92,7 +97,13 @@ class Links:
             link = self._local(base, _value(href), None, metadata and _named_sha256(_value(metadata)))
             return f'<a {tag[2][: href.start()]}href="{html.escape(link)}"{tag[2][href.end() :]}>'
 
-        return _TAG.sub(rewritten, text)
+        # Written out tag by tag, as `sub` would hold a large page three more times.
+        text, result, done = body.decode(errors="replace"), io.BytesIO(), 0
+        for tag in _TAG.finditer(text):
+            result.write((text[done : tag.start()] + rewritten(tag)).encode())
+            done = tag.end()
+        result.write(text[done:].encode())
+        return result.getvalue()
 
 
 def _value(attribute: re.Match[str]) -> str:
