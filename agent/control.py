@@ -3,13 +3,13 @@
 import json
 import os
 import socket
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from agent.errors import UserError
+from agent.formats.toml_file import read_toml
 from agent.paths import default_config_file, default_state_dir
 
 SOCKET_NAME = "control.sock"
@@ -51,10 +51,8 @@ def ask(
 
 def _state_dir_unchecked(config_file: Path | None) -> Path:
     # Checking the whole config takes longer than all the rest, so that waits until something fails.
-    if config_file:
-        with config_file.open(encoding="utf-8-sig") as file:
-            if folder := tomllib.loads(file.read(1_000_000)).get("state_dir"):
-                return config_file.parent / Path(folder).expanduser()
+    if config_file and (folder := read_toml(config_file).get("state_dir")):
+        return config_file.parent / Path(folder).expanduser()
     return default_state_dir()
 
 

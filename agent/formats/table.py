@@ -117,8 +117,12 @@ def _are_spreadsheet_days(times: NDArray[np.float64]) -> bool:
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Reads the named columns, in whatever order and letter case the header has them."""
-    if path.stat().st_size > MAX_BYTES:
+    if (size_bytes := path.stat().st_size) > MAX_BYTES:
         raise UserError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes; split it")
+    if size_bytes > MAX_ROWS:  # counting is a hundred times faster than reading up to the limit
+        with path.open("rb") as raw:
+            if sum(block.count(b"\n") for block in iter(lambda: raw.read(1 << 20), b"")) > MAX_ROWS:
+                raise _too_many_lines(path)
     with path.open(encoding="utf-8-sig", newline="") as file:
         try:
             return _read(path, _lines(path, file), required, optional)
@@ -134,8 +138,12 @@ def _lines(path: Path, file: TextIO) -> Iterator[str]:
         if len(line) > MAX_LINE_CHARS:
             raise UserError(f"{path}, line {number}: longer than {MAX_LINE_CHARS:,} characters; is it CSV?")
         if number > MAX_ROWS:
-            raise UserError(f"{path}: more than the limit of {MAX_ROWS:,} lines; split it")
+            raise _too_many_lines(path)
         yield line
+
+
+def _too_many_lines(path: Path) -> UserError:
+    return UserError(f"{path}: more than the limit of {MAX_ROWS:,} lines; split it")
 
 
 def _key(heading: str) -> str:
@@ -169,12 +177,12 @@ def _read(path: Path, lines: Iterator[str], required: Sequence[str], optional: S
 
     numbers = array("l")
     needed = [places[name] for name in required]
-    rows = _rows(path, lines, header_line, separator, len(keys), needed, numbers)
+    rows = _rows(path, lines, header_line, separator, len(keys), needed, list(places.values()), numbers)
     indexes: dict[str, dict[str, int]] = {name: defaultdict(itertools.count().__next__) for name in places}
     codes = {name: array("q") for name in places}
     while chunk := list(zip(*itertools.islice(rows, _CHUNK_ROWS), strict=True)):
-        for name, place in places.items():
-            codes[name].extend(map(indexes[name].__getitem__, chunk[place]))
+        for name, column in zip(places, chunk, strict=True):
+            codes[name].extend(map(indexes[name].__getitem__, column))
     if not numbers:
         raise UserError(f"{path}: no rows below the header")
     columns = dict.fromkeys(optional, Column([""], np.zeros(len(numbers), np.int64)))
@@ -189,9 +197,10 @@ def _rows(
     separator: str,
     width: int,
     needed: list[int],
+    wanted: list[int],
     numbers: "array[int]",
 ) -> Iterator[list[str]]:
-    """Rows of `width` cells, without empty ones and comments. Notes each one's line in `numbers`."""
+    """The `wanted` cells of each row but empty ones and comments. Notes each one's line in `numbers`."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = header_line + 1
     try:
@@ -205,9 +214,8 @@ def _rows(
                 shifted = separator == "," and width - 1 not in needed
                 if len(row) <= max(needed) or (len(row) > width and "".join(row[width - shifted :]).strip()):
                     raise csv.Error(f"the header has {width} cells and this row {len(row)}")
-                row = (row + [""] * width)[:width]
             numbers.append(number)
             number = header_line + reader.line_num + 1
-            yield row
+            yield [row[place] if place < len(row) else "" for place in wanted]
     except csv.Error as error:
         raise UserError(f"{path}, line {number}: {error}; check its separators and quotes") from None

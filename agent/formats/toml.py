@@ -1,7 +1,6 @@
 """Reads a TOML file into a pydantic model, with errors that name the file, the key and the cause."""
 
 import difflib
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
@@ -10,8 +9,8 @@ from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
 from pydantic_core import ErrorDetails
 
 from agent.errors import UserError
+from agent.formats.toml_file import read_toml as read_toml
 
-MAX_BYTES = 1_000_000
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -37,21 +36,6 @@ def laid_over(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
     return merged
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise UserError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes; is it the right file?")
-    try:
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    except RecursionError:
-        raise UserError(f"{path}: values are nested too deeply") from None
-    except ValueError as error:
-        raise UserError(f"{path}: not valid TOML: {error}") from None
-
-
 def validate(model: type[Model], table: dict[str, Any], path: Path) -> Model:
     """`table`, which was read from `path`, as a `model`."""
     try:
@@ -61,10 +45,10 @@ def validate(model: type[Model], table: dict[str, Any], path: Path) -> Model:
 
 
 def _describe(model: type[BaseModel], error: ErrorDetails) -> str:
-    key = ".".join(map(str, error["loc"]))
+    key = ".".join(f"{part!s:.60}" for part in error["loc"])
     if error["type"] == "extra_forbidden":
         known = _keys_at(model, error["loc"][:-1])
-        close = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
+        close = difflib.get_close_matches(str(error["loc"][-1])[:60].lower(), known, n=1)
         remedy = f"did you mean {close[0]}?" if close else f"known keys are {', '.join(known)}"
         return f"{key}: unknown key; {remedy}"
     cause = error["msg"].removeprefix("Value error, ")

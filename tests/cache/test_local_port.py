@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
-from agent.cache import pages
+from agent.cache import fetcher, pages
 from agent.cache.adapters.simple_index import Links
 from agent.cache.resource import FetchError
 from tests.cache.support import File, Origin, sha
+from tests.support import eventually
 
 DIGEST = sha(b"")
 LINKS = Links("/files", b"secret")
@@ -200,3 +201,19 @@ def test_any_page_is_rewritten_or_refused(text, kind):
         assert isinstance(LINKS.rewrite(text.encode("latin-1"), kind, PAGE), bytes)
     except FetchError as error:
         assert "cannot be read" in str(error)
+
+
+def test_a_page_that_unpacks_past_the_limit_is_refused(a, origin):
+    origin.add("/simple/thing/", gzip.compress(bytes(1_000_000)) * 1000, headers={"Content-Encoding": "gzip"})
+    refusal = a.http("/pip/simple/thing/")
+    assert (refusal.status, "limit of 32,000,000 bytes" in refusal.reason) == (502, True)
+
+
+def test_a_download_past_the_limit_is_refused_while_the_others_go_on(a, origin, later, monkeypatch):
+    monkeypatch.setattr(fetcher, "MAX_DOWNLOADS", 1)
+    slow = origin.add("/slow", bytes(100_000), pause_at=50_000)
+    first = later(a.http, slow.url)
+    eventually(lambda: a.cache._session.replies.fetcher.downloads)
+    assert a.http(origin.add("/next", b"content").url).status == 503
+    slow.go.set()
+    assert first.result().content == slow.body

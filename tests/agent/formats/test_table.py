@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -109,3 +111,12 @@ def test_numbers_come_back_or_are_refused_but_never_change(tmp_path_factory, val
         assert separator != "," and "thousands" in str(error)
     else:
         np.testing.assert_allclose(numbers, values, atol=1e-3)
+
+
+def test_short_rows_under_a_very_wide_header_take_little_memory(tmp_path):
+    tracemalloc.start()
+    try:
+        assert len(read(tmp_path, "time_s,item,mbps" + ",x" * 20_000 + "\n" + "0,a,1\n" * 600)[2]) == 600
+        assert tracemalloc.get_traced_memory()[1] < 20_000_000
+    finally:
+        tracemalloc.stop()
