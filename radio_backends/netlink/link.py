@@ -11,7 +11,7 @@ from radio_backends.netlink.evidence import FINE, Verdict
 from radio_backends.netlink.hardware import identify
 from radio_backends.netlink.interfaces import hardware_address
 from radio_backends.netlink.messages import Netlink
-from radio_backends.netlink.meter import Meter
+from radio_backends.netlink.meter import HISTORY_S, Meter
 from radio_backends.netlink.prober import Prober
 from radio_backends.netlink.settings import LinkSettings
 from radio_backends.netlink.targets import Targets
@@ -44,6 +44,7 @@ class LinkState:
         self.capacity_mbps: float | None = None
         self.capacity_s = -math.inf
         self._full_mbps: deque[float] = deque(maxlen=30)  # the last rates at which it had a queue
+        self._afresh_s = -math.inf  # the meter's history from before this is another access point's
         self._gateway_mac: bytes | None = None
 
     @property
@@ -87,7 +88,7 @@ class LinkState:
 
     def start_afresh(self) -> None:
         self.stop()
-        self.trust, self.was_fine = Trust(), False
+        self.trust, self.was_fine, self._afresh_s = Trust(), False, time.monotonic()
         self._forget_capacity()
         self.follow(self.uplink)
 
@@ -122,7 +123,7 @@ class LinkState:
 
     def is_backlogged(self, now_s: float) -> bool:
         """Whether the link's bottleneck, and not the programs, sets the pace."""
-        if not self.meter.is_sustained():
+        if now_s - self._afresh_s < HISTORY_S or not self.meter.is_sustained():
             return False
         carried_mbps = self.meter.throughput_mbps()
         if any(sum(watch.prober.queued) >= 3 for watch in self.watches.values()):

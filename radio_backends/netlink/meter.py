@@ -12,6 +12,7 @@ from radio_backends.netlink.sockets import SYN_SENT, Connection, TcpInfo
 BUSY_MBPS = 0.5  # a link that delivers this much is working, however long its queue
 SEGMENT_BYTES = 1500
 HISTORY_S = 2.0
+BURST_GAP_S = 0.2  # a slow transfer that shares a queue arrives in one burst a round trip
 SIGN_LIFE_S = 1.0
 DELAYED_ACK_S = 0.05
 UNANSWERED_PACKETS = 4
@@ -110,12 +111,17 @@ class Meter:
 
     def is_sustained(self) -> bool:
         """Whether traffic has flowed of late with hardly a pause."""
-        steps = [
-            max(after.received_bytes - before.received_bytes, after.sent_bytes - before.sent_bytes)
+        if self.throughput_mbps(HISTORY_S) < BUSY_MBPS:
+            return False
+        flowed_s = [
+            after.at_s
             for before, after in pairwise(self._history)
+            if max(after.received_bytes - before.received_bytes, after.sent_bytes - before.sent_bytes)
+            >= SEGMENT_BYTES
         ]
-        flowing = sum(step >= SEGMENT_BYTES for step in steps)
-        return flowing >= 0.8 * len(steps) and self.throughput_mbps(HISTORY_S) >= BUSY_MBPS
+        start_s, end_s = self._history[0].at_s, self._history[-1].at_s
+        gaps_s = (after - before for before, after in pairwise([start_s, *flowed_s, end_s]))
+        return sum(gap_s for gap_s in gaps_s if gap_s > BURST_GAP_S) <= 0.2 * (end_s - start_s)
 
     def heard_s(self, family: int) -> float:
         """When a connection last got anything. One in a tunnel has no address here, and counts for both."""

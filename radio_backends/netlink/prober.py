@@ -11,7 +11,7 @@ from radio_backends.contract import Health
 from radio_backends.netlink import evidence
 from radio_backends.netlink.allowance import Allowance
 from radio_backends.netlink.evidence import FINE, Attempt, RoundTrip, Verdict
-from radio_backends.netlink.meter import BUSY_MBPS, Meter
+from radio_backends.netlink.meter import BUSY_MBPS, HISTORY_S, Meter
 from radio_backends.netlink.probes import Handshake, fetch
 from radio_backends.netlink.targets import Endpoint, Targets
 from radio_backends.netlink.topology import Way
@@ -195,7 +195,8 @@ class Prober:
         self.queued.append(self._waited(last))
         if not self.queued[-1]:
             self._calm_mbps = self._meter.received_mbps(1.0)
-        self._knows_idle_rtt |= (routine or afresh) and self._meter.throughput_mbps() < BUSY_MBPS
+        # A roam's pause, or a dip in a slow transfer, is not idleness: the queue may be standing.
+        self._knows_idle_rtt |= (routine or afresh) and self._meter.throughput_mbps(HISTORY_S) < BUSY_MBPS / 2
         for endpoint, samples_s in rtts_s.items():
             if afresh or endpoint not in self._round_trips:
                 self._round_trips[endpoint] = RoundTrip.of(samples_s)
