@@ -154,7 +154,7 @@ def test_docker_gets_no_other_registrys_image_for_one_of_the_hubs(device, origin
         (f'<A data-x="a>b" HREF=../../f.whl#sha256={DIGEST.upper()}>', "https://index.invalid/f.whl", DIGEST),
         ("<a\nhref = 'f%2B1.whl?a=1&amp;b=2#md5=00'>", f"{PAGE}f%2B1.whl?a=1&b=2", None),
         (
-            '<base href="//other.invalid/x/"><a title=" href=no" href="a b.whl">',
+            '<base href="//other.invalid/x/"><base href="y/"><a title=" href=no" href="a b.whl">',
             "https://other.invalid/x/a%20b.whl",
             None,
         ),
@@ -217,3 +217,8 @@ def test_a_download_past_the_limit_is_refused_while_the_others_go_on(a, origin, 
     assert a.http(origin.add("/next", b"content").url).status == 503
     slow.go.set()
     assert first.result().content == slow.body
+
+
+def test_a_small_page_cannot_be_rewritten_into_a_huge_one():
+    with pytest.raises(FetchError, match="limit"):
+        LINKS.rewrite(b'<base href="' + b"a" * 8000 + b'/">' + b"<a href=x>" * 5000, "text/html", PAGE)

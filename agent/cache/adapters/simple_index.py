@@ -14,6 +14,7 @@ from yarl import URL
 
 from agent.cache.resource import FetchError, told_url
 
+MAX_LINKS_BYTES = 32_000_000  # a long base makes each short link long
 _NO_DIGEST = "-"
 _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _TAG = re.compile(r"""<(a|base)\s((?:[^<>"']|"[^"]{0,8192}"|'[^']{0,8192}'){0,8192}+)>""", re.I)
@@ -25,12 +26,16 @@ class Links:
 
     def __init__(self, prefix: str, secret: bytes) -> None:
         self._prefix, self._secret = prefix, secret
+        self._links_bytes = 0  # of the page being rewritten
 
     def _signature(self, claim: str) -> str:
         return hashlib.blake2s(claim.encode(), key=self._secret, digest_size=12).hexdigest()
 
     def _local(self, base: str, link: str, digest: object, metadata_digest: object) -> str:
         absolute = link if link.startswith(("https://", "http://")) else urljoin(base, link)
+        self._links_bytes += len(absolute)
+        if self._links_bytes > MAX_LINKS_BYTES:
+            raise FetchError(f"an index page's links add up to over the limit of {MAX_LINKS_BYTES:,} bytes")
         url, mark, fragment = absolute.partition("#")
         if not url.startswith(("https://", "http://")):
             return link
@@ -57,6 +62,7 @@ class Links:
         return url, None if digest == _NO_DIGEST else digest
 
     def rewrite(self, body: bytes, content_type: str, url: URL) -> bytes:
+        self._links_bytes = 0
         try:
             if content_type.endswith("json"):
                 return self._rewrite_json(body, str(url))
@@ -85,13 +91,15 @@ class Links:
         return result.getvalue()
 
     def _rewrite_html(self, body: bytes, base: str) -> bytes:
+        has_base = False
+
         def rewritten(tag: re.Match[str]) -> str:
-            nonlocal base
+            nonlocal base, has_base
             found = {m[1].lower(): m for m in _ATTRIBUTE.finditer(tag[2]) if m[1]}
             if not (href := found.get("href")):
                 return tag[0]
             if tag[1].lower() == "base":
-                base = urljoin(base, _value(href))
+                base, has_base = base if has_base else urljoin(base, _value(href)), True  # the first counts
                 return ""
             metadata = found.get("data-core-metadata") or found.get("data-dist-info-metadata")
             link = self._local(base, _value(href), None, metadata and _named_sha256(_value(metadata)))
