@@ -12,6 +12,7 @@ from agent.privacy import without_urls
 from agent.service import Service
 from agent.systemd import Notifier
 from radio_backends.contract import Backend
+from radio_backends.netlink.settings import declared_metered
 
 if TYPE_CHECKING:
     from agent.group.service import Group
@@ -116,7 +117,7 @@ def _group(config: Config, lasting: Lasting) -> "Group | None":
         lambda: Group(GroupFile(path), cache, config.name, config.links),
         "group",
         (file_stamp(path), cache.group_port, cache.members, cache.mdns, cache.interfaces, config.name),
-        {name: link.metered for name, link in config.links.items() if link.metered is not None},
+        declared_metered(config.links),
         # Members' calls to a lender would still be answered.
         (config.lending.lend, config.backend),
     )

@@ -64,14 +64,13 @@ def verb_s(*words: object) -> float:
     return statistics.median(once() for _ in range(9))
 
 
-def start_s(daemon: Daemon, *, stop: bool) -> float:
+def start_s(daemon: Daemon) -> float:
     began_s = time.perf_counter()
     daemon.start()
     wait_for(lambda: seen_as(daemon.device, timeout_s=0.05), 30)
     took_s = time.perf_counter() - began_s
-    if stop:
-        daemon.process.terminate()
-        daemon.process.wait()
+    daemon.process.terminate()
+    daemon.process.wait()
     return took_s
 
 
@@ -81,7 +80,7 @@ def measure_idle(figures: Figures, daemon: Daemon, idle_s: int) -> None:
     def used() -> tuple[float, int]:
         return cpu_s(process.pid), process.io_counters().write_bytes
 
-    time.sleep(10)
+    time.sleep(8)
     before = used()
     time.sleep(idle_s)
     used_s, written = (after - earlier for earlier, after in zip(before, used(), strict=True))
@@ -146,14 +145,14 @@ def main(full: bool) -> None:
         daemon, neighbour = Daemon(lab, device, settings), Daemon(lab, other, settings).start()
 
         dead.black_hole()
-        starts_s = [start_s(daemon, stop=number < 2) for number in range(3)]
+        starts_s = [start_s(daemon) for _ in range(3)]
         what, beside = (
             "from start until online, the usual link being dead",
             f"slowest of 3: {max(starts_s):.2f}",
         )
         figures.show(what, statistics.median(starts_s), "s", at_most=1.5, beside=beside)
         dead.heal()
-        measure_idle(figures, daemon, 1200 if full else 20)
+        measure_idle(figures, daemon.start(), 1200 if full else 20)
         figures.show("rat-agent status", verb_s("status", "--config", daemon.config), "s", at_most=0.2)
         figures.show("rat-agent --help", verb_s("--help"), "s", at_most=0.2)
 

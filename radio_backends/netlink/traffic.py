@@ -16,6 +16,7 @@ from radio_backends.netlink.topology import Topology
 BUSY_PERIOD_S, IDLE_PERIOD_S = 0.04, 0.25
 CPU_SHARE = 0.05  # with thousands of connections, they are looked at less often
 MOST_ON_THE_LOOP = 500
+CHATTER_PACKETS = 6  # in one idle period
 
 
 def is_probe(connection: Connection) -> bool:
@@ -29,7 +30,7 @@ class Traffic(AbstractContextManager["Traffic"]):
         self._snmp = os.open("/proc/thread-self/net/snmp", os.O_RDONLY)
         self._refusals = self._read_refusals()
         self._connection_count, self._cost_s = 0, 0.0
-        self.moved_s = 0.0  # when a link last sent anything
+        self.moved_s = 0.0  # when a link last sent more than chatter
         self.follow(Topology())
 
     def __exit__(self, *_: object) -> None:
@@ -52,15 +53,18 @@ class Traffic(AbstractContextManager["Traffic"]):
         counters = self._read_counters()
         links = [link for name, link in self._links.items() if name in counters]
         # What only arrives is the LAN's chatter: any connection that is at work also sends.
-        if any(link.meter.sent_packets != counters[link.name].sent_packets for link in links):
-            self.moved_s = time.monotonic()
-        elif not any(link.meter.is_waiting for link in links):
+        sent = sum(abs(counters[link.name].sent_packets - (link.meter.sent_packets or 0)) for link in links)
+        if not sent and not any(link.meter.is_waiting for link in links):
             for link in links:
                 link.meter.update(time.monotonic(), counters[link.name], link.stall_s)
             return
         sort = self._sort_connections
         remote, local = await asyncio.to_thread(sort) if self._connection_count > MOST_ON_THE_LOOP else sort()
         now_s, refusals = time.monotonic(), self._read_refusals()
+        # A word with a neighbour, such as the group's greeting, is no reason to start watching closely.
+        is_chatter = sent <= CHATTER_PACKETS and _any_at_work(local) and not _any_at_work(remote)
+        if sent and not (is_chatter and self.period_s == IDLE_PERIOD_S):
+            self.moved_s = now_s
         for link in links:
             earlier, present = link.meter.counters, counters[link.name]
             link.meter.update(
@@ -107,6 +111,16 @@ class Traffic(AbstractContextManager["Traffic"]):
             line.split() for line in _read_whole(self._snmp).splitlines() if line[:4] == b"Tcp:"
         )
         return int(figures[names.index(b"AttemptFails")])
+
+
+def _any_at_work(connections: dict[str, list[Connection]]) -> bool:
+    return any(
+        info.unacknowledged_segments
+        or min(info.since_data_ms, info.since_acknowledgement_ms) < 1000 * IDLE_PERIOD_S + 50
+        for each in connections.values()
+        for connection in each
+        if (info := connection.info)
+    )
 
 
 def _read_whole(descriptor: int) -> bytes:
