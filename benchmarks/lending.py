@@ -10,7 +10,7 @@ from controller.lab.daemon import wait_for
 from controller.lab.hosts import Lab
 from controller.lab.lending import Neighbours
 from controller.lab.traffic import Client, Download
-from controller.wifi_lab.cases import mbps_over
+from controller.wifi_lab.measures import mbps_over
 
 TRIALS = 3
 

@@ -1,26 +1,33 @@
 """Inside the virtual machine: a LAN and its access points."""
 
+import asyncio
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
-from controller.lab.daemon import wait_for
+from controller.lab import site
 from controller.lab.hosts import Host, Lab, LabError, port, wire
-from controller.lab.uplinks import SITE, start_site
+from controller.lab.uplinks import SITE
+from controller.wifi_lab.forks import fork_on
 from controller.wifi_lab.kernel import output_of
 
 PASSPHRASE = "only in the lab"
 GATEWAY = "10.1.0.1"
+PATIENCE_S, POLL_S = 120.0, 0.25  # sleep costs the emulator nothing, and a look may cost it much
 
 
-def insist_on(what: str, condition: Callable[[], object]) -> None:
-    if not wait_for(condition, patience_s=120):
-        raise LabError(f"gave up waiting for {what}")
+def insist_on(what: str, condition: Callable[[], object], poll_s: float = POLL_S) -> None:
+    deadline_s = time.monotonic() + PATIENCE_S
+    while not condition():
+        if time.monotonic() > deadline_s:
+            raise LabError(f"gave up waiting for {what}")
+        time.sleep(poll_s)
 
 
 class Air(Lab):
-    """One LAN with the web site on its gateway. Each access point is bridged to it by its own backhaul."""
+    """One LAN, with the web site behind its gateway. Each access point has its own backhaul to it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -29,9 +36,15 @@ class Air(Lab):
         self.gateway.ip(
             "link add lan up address 02:00:00:01:00:00 type bridge",
             f"address add {GATEWAY}/24 dev lan",
-            f"address add {SITE}/32 dev lo",
         )
-        start_site(self.gateway)
+        # On the gateway itself, its sockets would be paced by the backhauls' queues and never lose a packet.
+        internet = self.host("internet")
+        wire(self.gateway, "wan", internet, "lan")
+        self.gateway.sysctl("ipv4/ip_forward", 1)
+        self.gateway.ip(f"route add {SITE} dev wan")
+        internet.ip(f"address add {SITE}/32 dev lan", f"route add default via {GATEWAY} dev lan onlink")
+        fork_on(self, internet, lambda: asyncio.run(site.serve()), [], self.folder / "site.log")
+        insist_on("the web site", lambda: (self.folder / "site.log").read_text())
 
     def radio_host(self, name: str) -> Host:
         """A host with one radio, wlan0."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from controller.lab.traffic import Download
 from controller.wifi_lab.air import AccessPoint, Air
 from controller.wifi_lab.devices import Device
-from controller.wifi_lab.machine import run_in_machine
+from controller.wifi_lab.machine import prepare_machines, run_in_machine
 from radio_backends.netlink.messages import Netlink
 from radio_backends.wifi.nl80211 import NETLINK_GENERIC, Nl80211
 
@@ -63,7 +63,7 @@ def record(air: Air) -> dict[str, object]:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        lines = list(run_in_machine(__spec__.name))
+        lines = list(run_in_machine(prepare_machines(), __spec__.name))
         found = next((line.removeprefix(MARK) for line in lines if line.startswith(MARK)), None)
         Path(sys.argv[1]).write_text(
             json.dumps(json.loads(found or sys.exit("\n".join(lines))), indent=1) + "\n"

@@ -2,20 +2,27 @@
 
 import json
 import math
+import os
+import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from agent.mqtt import topics
+from controller import cli
+from controller.lab.hosts import wire
 from controller.lab.traffic import Download
 from controller.wifi_lab.air import PASSPHRASE, AccessPoint, Air, insist_on
 from controller.wifi_lab.devices import Device, NetworkManagerDevice
-from controller.wifi_lab.machine import RADIOS
+from controller.wifi_lab.forks import fork_on, preload
+from controller.wifi_lab.measures import head_counts, longest_stall_s, mbps_over, seconds_until_on
+from controller.wifi_lab.ram_disk import RADIOS
 from radio_backends.load import StationLoad
 
 Result = dict[str, float]
@@ -25,34 +32,10 @@ BACKHAUL_MBPS = 4
 WATCH_S = 31
 
 
-def mbps_over(downloads: Sequence[Download], seconds: float) -> float:
-    start_s, start_bytes = time.monotonic(), sum(each.received_bytes for each in downloads)
-    time.sleep(seconds)
-    return (
-        (sum(each.received_bytes for each in downloads) - start_bytes) * 8e-6 / (time.monotonic() - start_s)
-    )
-
-
-def longest_stall_s(download: Download, seconds: float) -> float:
-    start_s = moved_s = time.monotonic()
-    longest_s, received_bytes = 0.0, download.received_bytes
-    while (now_s := time.monotonic()) < start_s + seconds:
-        longest_s = max(longest_s, now_s - moved_s)
-        if download.received_bytes != received_bytes:
-            moved_s, received_bytes = now_s, download.received_bytes
-        time.sleep(0.02)
-    return longest_s
-
-
-def seconds_until_on(device: Device, point: AccessPoint, since_s: float) -> float:
-    arrivals = (at_s for at_s, bssid in device.associations(since_s) if bssid == point.bssid)
-    return next(arrivals, math.inf) - since_s
-
-
 def bad_backhaul(air: Air, mbps: float, kind: type[Device] = Device, other_ssid: str = "lab") -> Result:
     """The stronger access point's backhaul dies or slows down, and a download begins."""
     strong = AccessPoint(air, 1, BACKHAUL_MBPS)
-    device = kind(air, 1, tuple(dict.fromkeys(["lab", other_ssid])))
+    device = kind(air, 1, ("lab", other_ssid))
     good = AccessPoint(air, 11, BACKHAUL_MBPS, power_dbm=1, ssid=other_ssid)
     stranger = AccessPoint(air, 6, BACKHAUL_MBPS, ssid="free", passphrase=None)
     twin = AccessPoint(air, 3, BACKHAUL_MBPS, ssid=other_ssid, passphrase=None)
@@ -103,13 +86,17 @@ def crowd(air: Air) -> Result:
         downloads = [running.enter_context(Download(device.host)) for device in devices]
         start_s, early_mbps = time.monotonic(), mbps_over(downloads, 20)
         settled_s, agent_mbps = time.monotonic(), mbps_over(downloads, WATCH_S)
+    counts, spread_s = head_counts(devices, first, start_s), math.inf
+    for after_s, count in counts:
+        spread_s = min(spread_s, after_s) if count in (2, 3, 4) else math.inf
     return {
+        "spread_s": spread_s,
         "alone_mbps": alone_mbps,
         "alone_on_first": alone_on_first,
         "early_mbps": early_mbps,
         "agent_mbps": agent_mbps,
         "agent_on_first": Counter(device.access_point() for device in devices)[first.bssid],
-        "roams": sum(len(device.associations(start_s)) for device in devices),
+        "roams": len(counts) - 1,
         "later_roams": sum(len(device.associations(settled_s)) for device in devices),
     }
 
@@ -135,27 +122,74 @@ def healthy(air: Air) -> Result:
     }
 
 
-def refusal(air: Air, passphrase: str = PASSPHRASE, more: str = "") -> Result:
+def refusal(air: Air, passphrase: str = PASSPHRASE, more: str = "", ssid: str = "lab") -> Result:
     """A slow access point, and beside it one that will not have us."""
     home = AccessPoint(air, 1, 1)
-    device = Device(air, 1)
-    closed = AccessPoint(air, 6, BACKHAUL_MBPS, power_dbm=1, passphrase=passphrase, more=more)
+    device = Device(air, 1, ("lab", ssid))
+    closed = AccessPoint(air, 6, BACKHAUL_MBPS, power_dbm=1, ssid=ssid, passphrase=passphrase, more=more)
 
     def absences_s(since_s: float) -> list[float]:
         departures = [at_s for at_s, bssid in device.attempts(since_s) if bssid == closed.bssid]
         return [seconds_until_on(device, home, at_s) for at_s in departures]
 
     start_s = time.monotonic()
-    device.ask_for_roam(closed)
-    time.sleep(WATCH_S)
+    if ssid == "lab":  # it cannot be asked to try another network and come back
+        device.ask_for_roam(closed)
+        time.sleep(WATCH_S)
     alone_s = max(absences_s(start_s), default=math.nan)
     start_s = time.monotonic()
     device.start_agent()
     with Download(device.host):
-        time.sleep(2 * WATCH_S)
+        time.sleep(WATCH_S)
         insist_on("the last return", lambda: math.inf not in absences_s(start_s))
     absences = absences_s(start_s)
     return {"alone_s": alone_s, "agent_s": max(absences, default=math.nan), "attempts": len(absences)}
+
+
+def meanwhile(air: Air) -> Result:
+    """The cable in use is pulled while the radio is stuck in a roam. Another cable works."""
+    AccessPoint(air, 1, BACKHAUL_MBPS)
+    device = Device(air, 1)
+    closed = AccessPoint(air, 6, BACKHAUL_MBPS, passphrase="another passphrase")
+    device.scan(closed)
+    for number in (0, 1):
+        wire(device.host, f"eth{number}", air.gateway, f"cable{number}")
+        air.gateway.ip(f"address add 10.2.{number}.1/24 dev cable{number}")
+        device.host.ip(
+            f"address add 10.2.{number}.2/24 dev eth{number}",
+            f"route add default via 10.2.{number}.1 metric {number + 1}",
+        )
+    device.start_agent()
+    device.pin("eth0")
+    insist_on("the first cable", lambda: device.link() == "eth0")
+    start_s = time.monotonic()
+    device.pin(f"wlan0/{closed.bssid}")
+    insist_on("the roam", lambda: device.attempts(start_s), poll_s=0.02)
+    air.gateway.ip("link set cable0 down")
+    pulled_s = time.monotonic()
+    insist_on("another link", lambda: device.link() == "eth1", poll_s=0.02)
+    return {"agent_s": time.monotonic() - pulled_s, "roam_ended": bool(device.associations(start_s))}
+
+
+def killed(air: Air) -> Result:
+    """SIGKILL just as the agent leaves a dead network for another that will not have it."""
+    home = AccessPoint(air, 1, BACKHAUL_MBPS)
+    device = Device(air, 1, ("lab", "annex"))
+    AccessPoint(air, 6, BACKHAUL_MBPS, ssid="annex", passphrase="another passphrase")
+    profiles = device.profiles()
+    device.start_agent()
+    home.cut_backhaul()
+    with Download(device.host), device.log.open() as log:
+        log.read()
+        insist_on("a move", lambda: "annex" in log.read(), poll_s=0.001)
+        os.kill(device.agent_pid, signal.SIGKILL)
+    killed_s = time.monotonic()
+    time.sleep(WATCH_S)
+    return {
+        "back": "wpa_state=COMPLETED" in device.ask("status") and device.access_point() == home.bssid,
+        "away_s": max([at_s - killed_s for at_s, _ in device.associations(killed_s)], default=0),
+        "profiles_changed": device.profiles() != profiles,
+    }
 
 
 def own_roam(air: Air) -> Result:
@@ -178,7 +212,7 @@ def beacon(air: Air) -> Result:
     device = Device(air, 1)
     config = air.write("mosquitto.conf", "user root\nlog_dest none\n")
     point.host.start("mosquitto", "-c", config)
-    point.host.start(sys.executable, "-m", "controller", "beacon", "--backhaul-mbps", BACKHAUL_MBPS)
+    fork_on(air, point.host, cli.main, ["beacon", "--backhaul-mbps", BACKHAUL_MBPS], air.folder / "log")
 
     def heard(count: int) -> str:
         words = ("mosquitto_sub", "-t", topics.load(point.bssid), "-C", count, "-W", 20)
@@ -196,8 +230,11 @@ CASES: dict[str, Callable[[Air], Result]] = {
     "crowd": crowd,
     "healthy": healthy,
     "refused": partial(refusal, more="max_num_sta=0"),
-    "unanswered": partial(refusal, more="ignore_assoc_probability=1"),
+    "unanswered": partial(refusal, more="ignore_assoc_probability=1\nignore_reassoc_probability=1"),
     "wrong-key": partial(refusal, passphrase="another passphrase"),
+    "wrong-key-other": partial(refusal, passphrase="another passphrase", ssid="annex"),
+    "meanwhile": meanwhile,
+    "killed": killed,
     "own-roam": own_roam,
     "beacon": beacon,
     "other-network": partial(bad_backhaul, mbps=0, other_ssid="annex"),
@@ -205,13 +242,22 @@ CASES: dict[str, Callable[[Air], Result]] = {
     "networkmanager-other": partial(bad_backhaul, mbps=0, kind=NetworkManagerDevice, other_ssid="annex"),
 }
 
+
+def run_case(name: str) -> None:
+    # The radios of the last case come back once its namespaces are gone.
+    insist_on("the radios", lambda: len(list(Path("/sys/class/ieee80211").iterdir())) == RADIOS)
+    with Air() as air:
+        try:
+            print(RESULT_MARK + json.dumps([name, CASES[name](air)]))
+        finally:
+            for log in sorted(Path(tempfile.gettempdir()).glob("*/log")):
+                print(log.read_text())
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        # The radios of the last case come back once its namespaces are gone.
-        insist_on("the radios", lambda: len(list(Path("/sys/class/ieee80211").iterdir())) == RADIOS)
-        with Air() as case_air:
-            try:
-                print(RESULT_MARK + json.dumps([name, CASES[name](case_air)]))
-            finally:
-                for log in sorted(Path(tempfile.gettempdir()).glob("rat-lab-*/log")):
-                    print(log.read_text())
+    preload()
+    for case in sys.argv[1:]:
+        try:
+            run_case(case)
+        except Exception:  # the others may still tell something
+            traceback.print_exc()

@@ -4,8 +4,11 @@ import re
 import subprocess
 import time
 
+from agent import cli
+from agent.control import NotRunning, ask
 from controller.lab.daemon import Daemon
 from controller.wifi_lab.air import GATEWAY, PASSPHRASE, AccessPoint, Air, insist_on
+from controller.wifi_lab.forks import fork_on
 
 BACKGROUND_SCAN = 'bgscan="simple:30:-70:86400"'  # as NetworkManager sets it
 
@@ -17,7 +20,7 @@ class Device:
         self.air, self.host = air, air.radio_host(f"device-{number}")
         self.address = f"10.1.0.{10 + number}"
         self.log = air.folder / f"supplicant-{number}.log"
-        self.start_supplicant(ssids)
+        self.start_supplicant(tuple(dict.fromkeys(ssids)))
         insist_on("a first association", self.access_point)
 
     def start_supplicant(self, ssids: tuple[str, ...]) -> None:
@@ -37,8 +40,19 @@ class Device:
         )
 
     def start_agent(self) -> None:
-        self.agent = Daemon(self.air, self.host).start()
-        insist_on("the agent to find its radio", lambda: "/" in (self.agent.status()["link"] or ""))
+        self.agent = agent = Daemon(self.air, self.host)
+        self.agent_pid = fork_on(self.air, self.host, cli.main, ["run", "--config", agent.config], agent.log)
+        insist_on("the agent to find its radio", lambda: "/" in self.link())
+
+    def link(self) -> str:
+        """The one that the agent's status names."""
+        try:
+            return self.agent.status()["link"] or ""
+        except NotRunning:
+            return ""
+
+    def pin(self, link: str) -> None:
+        ask(self.agent.config, "pin", link=link)
 
     def ask(self, *words: object) -> str:
         return self.host.run("wpa_cli", "-i", "wlan0", *words, check=False).stdout

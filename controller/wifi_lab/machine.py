@@ -4,8 +4,8 @@ The machine's clock counts instructions, one a nanosecond, and skips idle time. 
 a slow computer whatever else the host is doing, and ten quiet minutes pass in one or two.
 """
 
+import compileall
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -16,12 +16,20 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from controller.lab.hosts import LabError
-from controller.wifi_lab.kernel import Kernel, fetch_kernel, output_of
+from controller.wifi_lab.kernel import Kernel, fetch_kernel
+from controller.wifi_lab.ram_disk import build_ram_disk
 
-PROGRAMS = {
-    "qemu-system-x86_64": "qemu-system-x86",
-    "busybox": "busybox-static",
-    "modprobe": "kmod",
+# By their Debian packages.
+HOST_PROGRAMS = {"qemu-system-x86_64": "qemu-system-x86", "busybox": "busybox-static", "modprobe": "kmod"}
+GUEST_PROGRAMS = {
+    "sh": "dash",
+    "readlink": "coreutils",
+    "mount": "mount",
+    "nsenter": "util-linux",
+    "unshare": "util-linux",
+    "tc": "iproute2",
+    "hostapd_cli": "hostapd",
+    "wpa_cli": "wpasupplicant",
     "hostapd": "hostapd",
     "wpa_supplicant": "wpasupplicant",
     "NetworkManager": "network-manager",
@@ -32,7 +40,6 @@ PROGRAMS = {
     "ip": "iproute2",
     "nft": "nftables",
 }
-RADIOS = 8
 # All but the first line only saves instructions, each of which is emulated.
 KERNEL_OPTIONS = (
     "console=ttyS0 loglevel=1 panic=-1 "
@@ -41,45 +48,24 @@ KERNEL_OPTIONS = (
 )
 CHECKOUT = Path(__file__).resolve().parents[2]
 
-INIT = """#!/busybox sh
-set -e
-for module in {early_modules}; do /busybox insmod /early/$module; done
-{mounts}
-export PATH=/usr/sbin:/usr/bin HOME=/tmp PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
-mount -t proc proc /proc
-/busybox hostname lab
-mount -t sysfs sysfs /sys
-mount -t devtmpfs devtmpfs /dev
-echo /modprobe > /proc/sys/kernel/modprobe
-/modprobe aesni_intel
-/modprobe mac80211_hwsim radios={radios}
-cd {checkout}
-{command} || true
-/busybox poweroff -f
-"""
-# A process on the initial file system cannot have a mount namespace of its own, so move off it first.
-FIRST_INIT = """#!/busybox sh
-/busybox mount -t tmpfs tmpfs /new
-/busybox cp -a /system/. /new
-exec /busybox switch_root /new /init
-"""
-ETC = {
-    "passwd": "root:x:0:0::/tmp:/bin/sh\n",
-    "group": "root:x:0:\n",
-    "machine-id": "0123456789abcdef0123456789abcdef\n",
-    "resolv.conf": "",
-}
 
-
-def run_in_machine(module: str, *arguments: str) -> Iterator[str]:
-    """The lines that `python -m module arguments` prints there."""
+def prepare_machines() -> Kernel:
+    """Once for any number of them."""
     os.environ["PATH"] += ":/usr/sbin:/sbin"
-    if missing := [package for program, package in PROGRAMS.items() if not shutil.which(program)]:
+    programs = HOST_PROGRAMS | GUEST_PROGRAMS
+    if missing := sorted({package for program, package in programs.items() if not shutil.which(program)}):
         raise LabError(f"the Wi-Fi lab needs more programs: apt-get install {' '.join(missing)}")
-    kernel = fetch_kernel(user_cache_path("rat-agent") / "wifi-lab")
+    for package in ("agent", "controller", "models", "radio_backends"):
+        compileall.compile_dir(CHECKOUT / package, quiet=2)  # it would take minutes in there
+    return fetch_kernel(user_cache_path("rat-agent") / "wifi-lab")
+
+
+def run_in_machine(kernel: Kernel, module: str, *arguments: str) -> Iterator[str]:
+    """The lines that `python -m module arguments` prints there."""
     shares = _shares(kernel)
     with tempfile.TemporaryDirectory() as scratch:
-        disk = _ram_disk(Path(scratch), kernel, shares, [sys.executable, "-m", module, *arguments])
+        command = [sys.executable, "-m", module, *arguments]
+        disk = build_ram_disk(Path(scratch), kernel, shares, GUEST_PROGRAMS, CHECKOUT, command)
         words = ["qemu-system-x86_64", "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio"]
         words += ["-accel", "tcg", "-cpu", "Westmere", "-smp", "1", "-m", "1536", "-no-reboot"]
         words += ["-icount", "shift=0,sleep=off", "-rtc", "clock=vm"]
@@ -90,7 +76,7 @@ def run_in_machine(module: str, *arguments: str) -> Iterator[str]:
             access = "security_model=none,readonly=on,multidevs=remap"
             words += ["-virtfs", f"local,path={folder},mount_tag=share{number},{access}"]
         with subprocess.Popen(
-            ["nice", *words], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace"
+            words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace"
         ) as qemu:
             assert qemu.stdout
             try:
@@ -108,44 +94,3 @@ def _shares(kernel: Kernel) -> dict[Path, Path]:
     return {folder: folder for folder in outermost} | {
         Path("/kernel/lib/modules", kernel.version): kernel.modules
     }
-
-
-def _ram_disk(scratch: Path, kernel: Kernel, shares: dict[Path, Path], command: list[str]) -> Path:
-    tree = scratch / "tree"
-    system = tree / "system"
-    for folder in ("../new", "early", "proc", "sys", "dev", "run", "tmp", "etc", "var/lib"):
-        Path(os.path.normpath(system / folder)).mkdir(parents=True, exist_ok=True)
-    for name in ("bin", "sbin", "lib", "lib64"):
-        (system / name).symlink_to(f"usr/{name}")
-    (system / "var/run").symlink_to("/run")
-    for name, content in ETC.items():
-        (system / "etc" / name).write_text(content)
-    early = [
-        Path(shutil.copy(file, system / "early"))
-        for file in kernel.files_of("virtio_pci", "9pnet_virtio", "9p")
-    ]
-    options = "ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000"
-    mounts = (
-        f"/busybox mkdir -p {target}; /busybox mount -t 9p -o {options} share{number} {target}"
-        for number, target in enumerate(shlex.quote(str(path)) for path in shares)
-    )
-    init = INIT.format(
-        early_modules=" ".join(file.name for file in early),
-        mounts="\n".join(mounts),
-        radios=RADIOS,
-        checkout=shlex.quote(str(CHECKOUT)),
-        command=shlex.join(command),
-    )
-    scripts = {
-        tree / "init": FIRST_INIT,
-        system / "init": init,
-        system / "modprobe": '#!/bin/sh\nexec /usr/sbin/modprobe --dirname /kernel "$@"\n',
-    }
-    for path, script in scripts.items():
-        path.write_text(script)
-        path.chmod(0o755)
-    for level in (tree, system):
-        shutil.copy(str(shutil.which("busybox")), level)
-    names = "\n".join(str(path.relative_to(tree)) for path in sorted(tree.rglob("*")))
-    output_of("busybox", "cpio", "-o", "-H", "newc", "-F", scratch / "disk", cwd=tree, given=names)
-    return scratch / "disk"
