@@ -103,7 +103,8 @@ class Verbs(click.Group):
         except click.Abort:
             sys.exit(130)
         except OSError as error:
-            self._fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
+            remedy = "; run this as its owner, or with sudo" * isinstance(error, PermissionError)
+            self._fail(f"{error.filename}: {error.strerror}{remedy}" if error.filename else error, 1)
         except (click.ClickException, *USER_ERRORS) as error:
             self._fail(error, 1)
 

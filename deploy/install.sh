@@ -91,6 +91,8 @@ add_account() {
     groupadd --system --force rat-agent
     id rat-agent >/dev/null 2>&1 ||
         useradd --system --gid rat-agent --home-dir "$STATE" --no-create-home --shell /usr/sbin/nologin rat-agent
+    # Before the first start, 'sudo rat-agent get' would make it root's.
+    [ -e "$STATE" ] || install -d -m 750 -o rat-agent -g rat-agent "$STATE"
     [ "${SUDO_USER:-root}" = root ] || usermod --append --groups rat-agent "$SUDO_USER"
 }
 

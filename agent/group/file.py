@@ -20,6 +20,7 @@ _HEADER = (
 
 def create_group_file(path: Path) -> None:
     content = _HEADER.encode() + _new_key_and_certificate()
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(content)

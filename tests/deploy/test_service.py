@@ -99,7 +99,7 @@ def test_install_failed_upgrade_and_removal(root):
     # The unit's command, user and capabilities, with the config that the installer wrote.
     unit = dict(re.findall(r"^(\w+)=(.*)", UNIT.read_text(), flags=re.MULTILINE))
     capabilities = unit["AmbientCapabilities"].lower().replace("cap_", "+").replace(" ", ",")
-    shell(f"install -d -o {unit['User']} -g {unit['Group']} /var/lib/{unit['StateDirectory']}")
+    assert shell(f"stat -c %U:%G /var/lib/{unit['StateDirectory']}") == f"{unit['User']}:{unit['Group']}\n"
     daemon = root.start(
         *("setpriv", f"--reuid={unit['User']}", f"--regid={unit['Group']}", "--clear-groups"),
         *(f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}", *unit["ExecStart"].split()),

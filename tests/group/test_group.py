@@ -49,7 +49,7 @@ async def member(file, name, *listed):
 
 
 def test_a_new_group_file_is_private_and_never_overwritten(tmp_path):
-    file = tmp_path / "g.pem"
+    file = tmp_path / ".config/rat-agent/g.pem"
     assert run(AGENT, "group", "new", file).returncode == 0
     content = file.read_bytes()
     again = run(AGENT, "group", "new", file)

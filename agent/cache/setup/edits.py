@@ -50,5 +50,9 @@ def write(path: Path, text: str) -> None:
         return
     mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o644
     real.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(real, text.encode(errors="surrogateescape"))
+    try:
+        write_atomically(real, text.encode(errors="surrogateescape"))
+    except OSError as error:
+        error.filename = path  # not the temporary name
+        raise
     real.chmod(mode)
