@@ -3,14 +3,18 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from agent.console import config_option, json_option, print_json
 from agent.errors import UserError
 
 
 def _config_file(own: Path | None) -> Path | None:
-    """Options may come before the subcommand too."""
-    parent = click.get_current_context().parent
+    """Options may come before the subcommand too. One that was typed wins over RAT_AGENT_CONFIG."""
+    context = click.get_current_context()
+    if context.get_parameter_source("config_file") is ParameterSource.COMMANDLINE:
+        return own
+    parent = context.parent
     given: Path | None = parent.params.get("config_file") if parent else None
     return given or own
 
