@@ -60,7 +60,8 @@ class DemandModel:
             if self.path.stat().st_size > MAX_MODEL_BYTES:
                 raise ValueError(f"it is over {MAX_MODEL_BYTES // 10**6} MB")
             model = self.path.read_bytes()
-            self._network = (spare_memory and dense_network(model, FEATURE_COUNT)) or _in_onnxruntime(model)
+            dense = dense_network(model, FEATURE_COUNT) if spare_memory else None
+            self._network = dense or _in_onnxruntime(model, self.path.absolute().parent)
             for items in (1, 3):
                 self._run(np.zeros((items, FEATURE_COUNT), np.float32))
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -92,7 +93,7 @@ class DemandModel:
         return demand
 
 
-def _in_onnxruntime(model: bytes) -> Callable[[Floats], Floats]:
+def _in_onnxruntime(model: bytes, folder: Path) -> Callable[[Floats], Floats]:
     # Without this, the import starts telemetry and writes under ~/.cache.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -102,6 +103,8 @@ def _in_onnxruntime(model: bytes) -> Callable[[Floats], Floats]:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # The arena would keep for good what the largest batch took.
     options.enable_cpu_mem_arena = False
+    # Weights in a file of their own would otherwise be looked for anywhere under the working directory.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder))
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     name = session.get_inputs()[0].name

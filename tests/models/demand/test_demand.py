@@ -165,6 +165,19 @@ def test_a_damaged_dense_network_never_crashes_its_reader():
         dense_network(model[:at] + rng.bytes(1) + model[at + 1 :], FEATURE_COUNT)
 
 
+def test_weights_in_another_file_are_read_beside_the_model_and_nowhere_else(tmp_path, monkeypatch):
+    (folder := tmp_path / "model").mkdir()
+    onnx.save(onnx.load(SHIPPED_MODEL), folder / "m.onnx", save_as_external_data=True, location="weights")
+    monkeypatch.chdir(tmp_path)
+    features = synthetic_features()
+    assert (
+        DemandModel(folder / "m.onnx", spare_memory=True).predict(features) == DemandModel().predict(features)
+    ).all()
+    (folder / "weights").rename(tmp_path / "weights")
+    with pytest.raises(ModelError):
+        DemandModel(folder / "m.onnx")
+
+
 def test_inference_writes_nothing_at_home(tmp_path):
     environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
     done = run(sys.executable, "-c", "from models.demand.model import *; DemandModel()", env=environment)
