@@ -21,7 +21,7 @@ lint: .venv/dev.stamp .venv/train.stamp
 
 # Both need root, for network namespaces. DATA is a folder of real traces; see docs/benchmarks/README.md.
 .PHONY: bench chaos
-bench: .venv/dev.stamp .venv/bench.stamp
+bench: .venv/dev.stamp .venv/bench.stamp .venv/train.stamp
 	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 _LIBC = ctypes.CDLL(None)
 _M_ARENA_MAX = -8
-_TRIM_EVERY_S = 5
+_TRIM_EVERY_S = 2
 # While a thread computes, the event loop waits this long after each of its system calls.
 _SWITCH_INTERVAL_S = 0.0005
 

@@ -58,7 +58,7 @@ def outcome(case: Case, variant: str) -> Outcome:
     return simulate(variant, *where)
 
 
-def real_cases(sets: dict[str, Requests], office: Contacts, full: bool) -> list[Case]:
+def real_cases(sets: dict[str, Requests], office: Contacts | None, full: bool) -> list[Case]:
     cases = []
     for name, requests in sets.items():
         size = CACHE_BYTES[name]
@@ -70,7 +70,7 @@ def real_cases(sets: dict[str, Requests], office: Contacts, full: bool) -> list[
                 Case(f"{name}, four times the size", requests, 12, size * 4),
                 Case(f"{name}, 1 device", requests, 1, size),
             ]
-        if full:
+        if office:
             parts = ("no prefetch",) if name == MOVIES else ()
             cases.append(
                 Case(f"{name}, 48 in the office", requests, 48, size // 2, office, 0.85, None, parts)
@@ -127,17 +127,22 @@ def main() -> None:
     figures, data, full = Figures("Placement"), arguments.data, arguments.full
 
     typical = generate(Workload(), 100_000, 12, np.random.default_rng(1))
-    sets = {name: read_requests(data / "requests" / name / "requests.csv") for name in CACHE_BYTES if data}
+    sets = {}
+    for name in CACHE_BYTES:
+        if data and (path := data / "requests" / name / "requests.csv").exists():
+            sets[name] = read_requests(path)
+        else:
+            print(f"  {name}: not measured; give --data with requests/{name}/requests.csv")
     figures.show("scoring 10,000 items, features included", scoring_ms(typical), "CPU ms", at_most=5)
-    timed = (sets[MOVIES], 12, CACHE_BYTES[MOVIES]) if data else (typical, 12, 80_000_000)
+    timed = (sets[MOVIES], 12, CACHE_BYTES[MOVIES]) if MOVIES in sets else (typical, 12, 80_000_000)
     figures.show(
         "replaying 100,000 requests, 12 devices",
         cpu_s(lambda: simulate("placement", *timed)),
         "CPU s",
         at_most=20,
     )
-    if data:
-        office = read_contacts(data / "contacts" / "sociopatterns-office" / "contacts.csv")
+    if sets:
+        office = read_contacts(data / "contacts" / "sociopatterns-office" / "contacts.csv") if full else None
         report(figures, "real requests", real_cases(sets, office, full))
     hard = [
         Case(f"{name}, {devices} × {items} items", requests, devices, items * ITEM_BYTES)

@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import hashlib
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +14,12 @@ import click
 import numpy as np
 import psutil
 
+from agent.cache.blocks import checksum
+from agent.cache.delivery import Ledger as CacheLedger
+from agent.cache.index import Item
+from agent.cache.keeper import Keeper
+from agent.cache.session import open_session
+from agent.cache.settings import CacheSettings
 from agent.config import Config
 from agent.device import new_selector
 from agent.loads import Loads
@@ -35,13 +43,16 @@ from radio_backends.contract import Backend, Sample
 from radio_backends.simulated.messages import Surroundings
 
 DAY_S = 86_400
+# Enough to fill the history of requests, which has a cap, before day 15.
+REQUESTS_AN_HOUR = 150
 
 
 class Travels(Backend):
     """The first device of a small world, whose stations all take new names every hour."""
 
-    def __init__(self, step_s: float, loads: Loads) -> None:
+    def __init__(self, step_s: float, loads: Loads, between_ticks: Callable[[], Awaitable[None]]) -> None:
         super().__init__()
+        self._between_ticks = between_ticks
         self._world, self._step_s, self._loads = World(load_scenario("hetnet", devices=1), 1), step_s, loads
         self._link = NO_LINK
 
@@ -65,6 +76,7 @@ class Travels(Backend):
         self._world.step(np.array([self._link]))
         for load in self._world.load_messages():
             self._loads.add(load.model_copy(update={"station": self._renamed(load.station)}), self.now_s())
+        await self._between_ticks()
         await asyncio.sleep(0)
 
     async def __aexit__(self, *_: object) -> None:
@@ -76,10 +88,11 @@ class Chores(Service):
 
     name = "chores"
 
-    def __init__(self, folder: Path, selector: DeviceSelector, days: int) -> None:
+    def __init__(self, folder: Path, selector: DeviceSelector, keeper: Keeper, days: int) -> None:
+        self._keeper, self._downloaded_hours = keeper, 0
         self._folder, self._selector, self._days = folder, selector, days
         self._cache, self._rng = (
-            SimulatedCache("device", 50_000_000, DemandModel(None), 0),
+            SimulatedCache("device", 50_000_000, DemandModel(spare_memory=True), 0),
             np.random.default_rng(1),
         )
         self._ledger, self._meter, self._totals = Ledger(folder), Meter(longest_gap_s=3600), Totals()
@@ -88,6 +101,24 @@ class Chores(Service):
 
     async def run(self) -> None:
         await self._done.wait()
+
+    async def download(self) -> None:
+        """An hour's requests, through the real store."""
+        keeper = self._keeper
+        if self._downloaded_hours == self._hour:
+            return
+        self._downloaded_hours = self._hour
+        for number in self._hour + self._rng.zipf(1.5, REQUESTS_AN_HOUR):
+            content = b"%19d " % number * (200 + number % 1000)
+            key = hashlib.sha256(content).hexdigest()
+            keeper.note_request(key, len(content))
+            if not keeper.find(key) and await keeper.admit(key, len(content)):
+                (partial := keeper.store.partial_paths(key)[0]).parent.mkdir(exist_ok=True)
+                partial.write_bytes(content)
+                await keeper.commit(
+                    Item(key, key, len(content), time.time(), "item", checksum(content)), None
+                )
+        await keeper.save_requests()
 
     def observe(self, sample: Sample, now_s: float) -> None:
         item = str(self._hour + self._rng.zipf(1.3))
@@ -103,11 +134,22 @@ class Chores(Service):
             write_learned(self._folder / "learned.npz", self._selector.snapshot())
             gc.collect()
             process, files = psutil.Process(), [path for path in self._folder.rglob("*") if path.is_file()]
+            files = [path for path in files if not path.name.endswith("-wal")]  # swings between 0 and 0.4 MB
             self.stock.append(
                 (process.memory_info().rss / 1e6, process.num_fds(), sum(f.stat().st_size for f in files))
             )
             if len(self.stock) == self._days:
                 self._done.set()
+
+
+async def live_a_month(folder: Path, step_s: float) -> list[tuple[float, int, int]]:
+    settings, model = CacheSettings(max_bytes=2_000_000), DemandModel(spare_memory=True)
+    async with open_session(folder, settings, model, CacheLedger(), None) as session:
+        selector, loads = new_selector(Config()), Loads()
+        chores = Chores(folder, selector, session.keeper, 30)
+        loop = Loop(Travels(step_s, loads, chores.download), selector, loads, [chores])
+        await first_to_end(loop.run(1), chores.run(), session.keeper.run())
+    return chores.stock
 
 
 @click.command(help=__doc__)
@@ -116,13 +158,9 @@ def main(step_s: float) -> None:
     start_logging(logging.WARNING)
     figures = Figures(f"30 simulated days, a tick each {step_s:g} s; day 30 against day 15")
     with TemporaryDirectory() as folder:
-        selector, loads = new_selector(Config()), Loads()
-        chores = Chores(Path(folder), selector, 30)
-        asyncio.run(
-            first_to_end(Loop(Travels(step_s, loads), selector, loads, [chores]).run(1), chores.run())
-        )
+        stock = asyncio.run(live_a_month(Path(folder), step_s))
     measures = (("resident", "MB", 1.02), ("open files", "", 1), ("state on disk", "B", 1.1))
-    for (what, unit, slack), halfway, last in zip(measures, chores.stock[14], chores.stock[-1], strict=True):
+    for (what, unit, slack), halfway, last in zip(measures, stock[14], stock[-1], strict=True):
         figures.show(what, last, unit, at_most=round(slack * halfway), beside=f"{halfway:,.0f} on day 15")
     figures.finish()
 

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import resource
+import sqlite3
 import sys
 import time
 from contextlib import closing
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import uvloop
 
-from agent.cache.index import Index, Item
+from agent.cache.index import Index
 from agent.cache.service import Cache
 from agent.cache.settings import CacheSettings
 from agent.cache.store import Store, index_path, store_folder
@@ -26,15 +27,20 @@ ITEMS, OTHERS = 100_000, 49
 
 
 def fill(state_dir, items=ITEMS):
+    """Writes the index in one transaction, and the files as links, which takes a tenth of the time."""
     store = Store(store_folder(state_dir))
     for prefix in range(256):
-        store.path(f"{prefix:02x}").parent.mkdir(parents=True)
-    with closing(Index(index_path(store.folder).as_uri())) as index:
-        for number in range(items):
-            digest = hashlib.sha256(b"%d" % number).hexdigest()
-            index.add(Item(digest, digest, 10_000, time.time(), f"item{number}.whl", b"none"), None)
-            with store.path(digest).open("wb") as file:
-                file.truncate(10_000)
+        store.path(f"{prefix:02x}").parent.mkdir(parents=True, exist_ok=True)
+    Index(index_path(store.folder).as_uri()).close()
+    digests = [hashlib.sha256(b"%d" % number).digest() for number in range(items)]
+    with closing(sqlite3.connect(index_path(store.folder))) as index, index:
+        rows = ((digest, digest, time.time(), f"item{n}.whl") for n, digest in enumerate(digests))
+        index.executemany("INSERT INTO items VALUES (?, ?, 10000, ?, ?, x'00000000')", rows)
+    for number, digest in enumerate(digests):
+        if number % 1000:
+            store.path(digest.hex()).hardlink_to(store.path(digests[number - 1].hex()))
+        else:
+            store.path(digest.hex()).write_bytes(bytes(10_000))
 
 
 def measure(figures, room, mirror, idle_s):

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 # The world waits this long for an agent that was prompt, so that a busy machine changes no result.
 GRACE_S = 2.0
 GONE_AFTER_S = 10.0
+FRAMES_AT_ONCE = 50
 
 
 class LiveServer:
@@ -46,7 +47,7 @@ class LiveServer:
             await self._replies()
             self._dismiss_the_gone()
             if not self.paused:
-                self._step()
+                await self._step()
 
     def summary(self) -> dict[str, Any]:
         simulation = self.simulation
@@ -67,15 +68,17 @@ class LiveServer:
             self._news.clear()
             await self._news.wait()
 
-    def _step(self) -> None:
+    async def _step(self) -> None:
         simulation = self.simulation
         step = simulation.step_number
         self._awaited = {agent for agent, seat in simulation.seats.items() if seat.answered_step == step}
         simulation.step()
         for load in simulation.world.load_messages():
             self.broker.publish(topics.load(load.station), load.model_dump_json(exclude_none=True))
-        for agent in simulation.seats:
+        for number, agent in enumerate(list(simulation.seats), 1):
             self._send(agent, simulation.frame(agent))
+            if number % FRAMES_AT_ONCE == 0:
+                await asyncio.sleep(0)  # lets them leave, so that the first agents work meanwhile
 
     def _hear(self, topic: str, payload: bytes) -> None:
         agent, simulation = topics.name_in(topic), self.simulation
