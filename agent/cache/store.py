@@ -66,6 +66,7 @@ class Store:
         self.usable = True
         self._undeletable: set[str] = set()  # perhaps damaged, so they count as gone
         self._damage: sqlite3.Error | None = None
+        self._is_closed = False  # a transfer to a member may outlast the store
         self._thread = ThreadPoolExecutor(1, "store")
 
     @asynccontextmanager
@@ -74,6 +75,7 @@ class Store:
         try:
             yield await asyncio.wrap_future(self._thread.submit(self._open))
         finally:
+            self._is_closed = True
             await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._close)))
             self._thread.shutdown(wait=False)
 
@@ -136,13 +138,15 @@ class Store:
 
     def look(self, query: Callable[[Index], Result]) -> Result | None:
         try:
-            return query(self._reader)
+            return None if self._is_closed else query(self._reader)
         except sqlite3.Error as error:
             self._failed(error)
             return None
 
     async def work(self, job: Callable[[Index], Result]) -> Result | None:
         """None if the disk would not have it. The job runs even if its caller is cancelled."""
+        if self._is_closed:
+            return None
         try:
             return await asyncio.shield(asyncio.wrap_future(self._thread.submit(job, self._writer)))
         except (sqlite3.Error, OSError) as error:

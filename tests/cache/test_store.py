@@ -13,6 +13,7 @@ import pytest
 from agent.cache.blocks import BlockFile
 from agent.cache.history import read_history
 from agent.cache.index import Index
+from agent.cache.store import Store
 from agent.errors import UserError
 from tests.cache.support import noise, sha
 from tests.support import eventually
@@ -189,3 +190,11 @@ def test_a_damaged_file_that_cannot_be_deleted_is_fetched_again(device, origin, 
     with monkeypatch.context() as frozen:
         frozen.setattr(Path, "unlink", read_only)
         assert a.http(file.url).content == BODY
+
+
+async def test_a_transfer_that_outlasts_the_store_finds_it_empty_and_reports_no_problem(tmp_path):
+    store = Store(tmp_path)
+    async with store.opened():
+        pass
+    await store.remove([sha(b"")])
+    assert (store.look(lambda index: index.find(sha(b""))), store.problem) == (None, None)
