@@ -26,6 +26,8 @@ app = web.Application()
 app.router.add_static("/", sys.argv[1])
 web.run_app(app, port={ORIGIN_PORT}, print=None)
 """
+# libfaketime makes Python's own sleep fail with EINVAL while it leaves the monotonic clock alone.
+SLEEP_BY_SELECT = "import select, time; time.sleep = lambda seconds: select.select([], [], [], seconds)"
 
 
 def faketime_library() -> Path | None:
@@ -46,6 +48,7 @@ class Member:
         self.outside = Path(f"/proc/{self.host.pid}/root{self.disk}")
         self.clock, self.log = self.folder / "clock", self.folder / "log"
         self.clock.write_text("+0")
+        (self.folder / "sitecustomize.py").write_text(SLEEP_BY_SELECT)
         (self.folder / "config.toml").write_text(
             f'name = "{name}"\nsteer = true\nstate_dir = "disk"\n[probe]\ntargets = ["{PROBE_TARGET}"]\n'
             f'[mqtt]\nhost = "{SITE}"\nreport = true\n'
@@ -63,6 +66,7 @@ class Member:
             "FAKETIME_DONT_FAKE_MONOTONIC=1",
             "FAKETIME_FORCE_MONOTONIC_FIX=0",
             "FAKETIME_DISABLE_SHM=1",
+            f"PYTHONPATH={self.folder}",
         )
         with self.log.open("a") as log:
             config = self.folder / "config.toml"
