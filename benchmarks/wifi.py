@@ -54,8 +54,13 @@ def crowd(figures: Figures, got: Result) -> None:
 
 def healthy(figures: Figures, got: Result) -> None:
     figures.show("roams", got["roams"], at_most=0)
-    beside = f"{alone(got['alone_stall_s'])}; in a full scan: {got['full_scan_stall_s']:.2f} s"
-    figures.show("longest stall of a download", got["agent_stall_s"], "s", at_most=STALL_S, beside=beside)
+    beside = alone(got["alone_stall_s"])
+    figures.show(
+        "longest pause in a download's packets", got["agent_stall_s"], "s", at_most=STALL_S, beside=beside
+    )
+    figures.show(
+        "longest wait of the program for them", got["agent_wait_s"], "s", beside=alone(got["alone_wait_s"])
+    )
     figures.show("scans of one channel", got["scans"])
 
 
@@ -68,7 +73,7 @@ def refusal(figures: Figures, got: Result) -> None:
 
 def own_roam(figures: Figures, got: Result) -> None:
     figures.show("status names the new access point after", got["noticed_s"], "s", at_most=2)
-    figures.show("roams back", got["undone"], at_most=0)
+    figures.show("roams of the agent's own", got["agent_roams"], at_most=0)
 
 
 def beacon(figures: Figures, got: Result) -> None:

@@ -21,7 +21,7 @@ from controller.lab.traffic import Download
 from controller.wifi_lab.air import PASSPHRASE, AccessPoint, Air, insist_on
 from controller.wifi_lab.devices import Device, NetworkManagerDevice
 from controller.wifi_lab.forks import fork_on, preload
-from controller.wifi_lab.measures import head_counts, longest_stall_s, mbps_over, seconds_until_on
+from controller.wifi_lab.measures import head_counts, longest_stalls_s, mbps_over, seconds_until_on
 from controller.wifi_lab.ram_disk import RADIOS
 from radio_backends.load import StationLoad
 
@@ -106,17 +106,15 @@ def healthy(air: Air) -> Result:
     AccessPoint(air, 1, 1)
     device = Device(air, 1)
     with Download(device.host) as download:
-        time.sleep(3)
-        alone_stall_s = longest_stall_s(download, 15)
-        device.ask("scan")
-        full_scan_stall_s = longest_stall_s(download, 15)
+        alone_stall_s, alone_wait_s = longest_stalls_s(device, download, 60)
     device.start_agent()
     with Download(device.host) as download:
-        start_s, agent_stall_s = time.monotonic(), longest_stall_s(download, 600)
+        start_s, (agent_stall_s, agent_wait_s) = time.monotonic(), longest_stalls_s(device, download, 600)
     return {
         "alone_stall_s": alone_stall_s,
-        "full_scan_stall_s": full_scan_stall_s,
+        "alone_wait_s": alone_wait_s,
         "agent_stall_s": agent_stall_s,
+        "agent_wait_s": agent_wait_s,
         "roams": len(device.attempts(start_s)),
         "scans": device.agent.status()["radio"]["wifi"]["wlan0"]["scans"],
     }
@@ -198,12 +196,13 @@ def own_roam(air: Air) -> Result:
     device = Device(air, 1)
     other = AccessPoint(air, 6, BACKHAUL_MBPS)
     device.start_agent()
+    start_s = time.monotonic()
     device.ask_for_roam(other)
     insist_on("the agent to notice", lambda: device.agent.status()["link"] == f"wlan0/{other.bssid}")
     noticed_s = time.monotonic() - device.associations()[-1][0]
     time.sleep(10)
     print(device.agent.verb("doctor").stdout)
-    return {"noticed_s": noticed_s, "undone": device.access_point() != other.bssid}
+    return {"noticed_s": noticed_s, "agent_roams": len(device.attempts(start_s)) - 1}
 
 
 def beacon(air: Air) -> Result:
@@ -215,7 +214,7 @@ def beacon(air: Air) -> Result:
     fork_on(air, point.host, cli.main, ["beacon", "--backhaul-mbps", BACKHAUL_MBPS], air.folder / "log")
 
     def heard(count: int) -> str:
-        words = ("mosquitto_sub", "-t", topics.load(point.bssid), "-C", count, "-W", 20)
+        words = ("mosquitto_sub", "-h", "127.0.0.1", "-t", topics.load(point.bssid), "-C", count, "-W", 20)
         return point.host.run(*words, check=False).stdout
 
     insist_on("the beacon", lambda: heard(1))
@@ -246,6 +245,7 @@ CASES: dict[str, Callable[[Air], Result]] = {
 def run_case(name: str) -> None:
     # The radios of the last case come back once its namespaces are gone.
     insist_on("the radios", lambda: len(list(Path("/sys/class/ieee80211").iterdir())) == RADIOS)
+    time.sleep(WATCH_S)  # and forget its access points
     with Air() as air:
         try:
             print(RESULT_MARK + json.dumps([name, CASES[name](air)]))

@@ -67,7 +67,8 @@ class Device:
 
     def profiles(self) -> list[str]:
         """The saved networks, and whether each is enabled."""
-        return self.ask("list_networks").replace("[CURRENT]", "").splitlines()
+        # A temporary ban is wpa_supplicant's own answer to a wrong key.
+        return re.sub(r"\[CURRENT]|\[TEMP-DISABLED]", "", self.ask("list_networks")).splitlines()
 
     def attempts(self, since_s: float = 0) -> list[tuple[float, str]]:
         return self.events(r"SME: Trying to authenticate with (\S+)", since_s)

@@ -1,12 +1,16 @@
 """Inside the virtual machine: what the cases measure."""
 
 import math
+import os
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from controller.lab.traffic import Download
 from controller.wifi_lab.air import AccessPoint
 from controller.wifi_lab.devices import Device
+
+PACKET_BYTES = 1000  # a download's, and not a probe's
 
 
 def mbps_over(downloads: Sequence[Download], seconds: float) -> float:
@@ -17,15 +21,19 @@ def mbps_over(downloads: Sequence[Download], seconds: float) -> float:
     )
 
 
-def longest_stall_s(download: Download, seconds: float) -> float:
-    start_s = moved_s = time.monotonic()
-    longest_s, received_bytes = 0.0, download.received_bytes
-    while (now_s := time.monotonic()) < start_s + seconds:
-        longest_s = max(longest_s, now_s - moved_s)
-        if download.received_bytes != received_bytes:
-            moved_s, received_bytes = now_s, download.received_bytes
-        time.sleep(0.02)
-    return longest_s
+def longest_stalls_s(device: Device, download: Download, seconds: float) -> tuple[float, float]:
+    """Of the packets at the radio, and of what the program reads, which also waits for each lost packet."""
+    start_s = time.monotonic()
+    moved_s, longest_s, earlier_bytes = [start_s] * 2, [0.0] * 2, [0, 0]
+    with Path(f"/proc/{device.host.pid}/root/sys/class/net/wlan0/statistics/rx_bytes").open() as counter:
+        while (now_s := time.monotonic()) < start_s + seconds:
+            at_radio_bytes = int(os.pread(counter.fileno(), 32, 0))
+            for at, count_bytes in enumerate((at_radio_bytes, download.received_bytes)):
+                longest_s[at] = max(longest_s[at], now_s - moved_s[at])
+                if count_bytes >= earlier_bytes[at] + PACKET_BYTES:
+                    moved_s[at], earlier_bytes[at] = now_s, count_bytes
+            time.sleep(0.02)
+    return longest_s[0], longest_s[1]
 
 
 def seconds_until_on(device: Device, point: AccessPoint, since_s: float) -> float:

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from radio_backends.contract import Backend, Health, Link, Sample
 from radio_backends.errors import BackendError, OutdatedChoice
+from radio_backends.netlink.link import NO_CARRIER
 from radio_backends.wifi.gateway import ask_for_gateway_again
 from radio_backends.wifi.links import Costs, joined_link, rival_link
 from radio_backends.wifi.neighbourhood import Rival
@@ -62,7 +63,8 @@ class Attachment:
         if self._absence:
             return self._while_absent(self._absence, now_s)
         radio, self.rivals = self.radio, {}
-        if not (point := radio.current):
+        # Without a carrier its owner is already looking, or roaming, and the access point is not to blame.
+        if not (point := radio.current) or probed.problem == NO_CARRIER.problem:
             self._links = [probed]
             return self._links
         probed = self._attributed(probed, point.bssid, now_s)

@@ -50,7 +50,8 @@ class Neighbourhood:
 
     def hear(self, points: Iterable[AccessPoint], now_s: float) -> None:
         saved = {network.ssid for network in self.networks}
-        for point in points:
+        # The kernel lists an access point once for each name that it has had of late.
+        for point in sorted(points, key=lambda point: -point.age_s):
             if point.elements.ssid in saved:
                 self.heard[point.bssid] = Heard(point, now_s - point.age_s)
         recent = (heard for heard in self.heard.values() if now_s - heard.at_s < FORGET_AFTER_S)

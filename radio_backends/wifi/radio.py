@@ -45,6 +45,7 @@ class Radio:
         self._scanning: tuple[tuple[int, ...], float] | None = None  # our scan's channels, and its start
         self._scan_ended, self._wake, self._turn = asyncio.Event(), asyncio.Event(), asyncio.Lock()
         self._points_stale = True
+        self._uncounted = False  # its access point's count of devices was heard before it joined
         self._networks_due_s = 0.0
 
     def hear_event(self, command: int | None) -> None:
@@ -118,6 +119,7 @@ class Radio:
                     self.supplicant, (self.current, home), target, usual_cost_s, self._scan_for
                 )
                 self.roams += 1
+                self._uncounted = rival.heard.point.elements.devices is not None
             except BackendError:
                 self.refusals += 1
                 self.around.note_refusal(rival.heard.point, start_s, time.monotonic())
@@ -154,6 +156,10 @@ class Radio:
     async def _scan_if_worth_it(self) -> bool:
         if not (self.current and self.supplicant):
             return False
+        if self._uncounted:
+            self._uncounted = False
+            await self._scan((self.current.mhz,))
+            return True
         now_s, rivals = time.monotonic(), self.rivals()
         # Its own channel costs nothing, and renews the load that the others are compared with.
         known_mhz = [self.current.mhz, *(rival.heard.point.mhz for rival in rivals[:KNOWN_CHANNELS])]

@@ -227,6 +227,16 @@ async def test_a_roam_by_the_firmware_credits_neither_access_point_with_the_mixe
     assert (later.links[0].network, later.links[0].throughput_mbps) == (f"wifi:{NEAR}", 20)
 
 
+async def test_the_supplicant_s_own_roam_is_neither_raced_nor_held_against_the_old_one(backend, world, inner):
+    await sample_when(backend, on(HOME))
+    inner.set("wlan0", health=Health.DOWN, problem="no carrier")
+    assert [each.name for each in (await backend.sample()).links] == ["wlan0", "eth0"]
+    world.bssid = NEAR
+    await sample_when(backend, lambda _: backend._attachments["wlan0"].radio.current.bssid == NEAR)
+    inner.set("wlan0", health=Health.UP, problem=None)
+    assert (await backend.sample()).link(f"wlan0/{HOME}").health is Health.UP
+
+
 async def test_scans_wait_for_trouble_and_stop_at_a_find(backend, world, inner):
     world.heard, inner.backlogged = {HOME}, True
     await sample_when(backend, on(HOME))
