@@ -16,10 +16,11 @@ import psutil
 
 from agent.cache.blocks import checksum
 from agent.cache.delivery import Ledger as CacheLedger
-from agent.cache.index import Item
+from agent.cache.index import MAX_HISTORY, Item
 from agent.cache.keeper import Keeper
 from agent.cache.session import open_session
 from agent.cache.settings import CacheSettings
+from agent.cache.store import store_folder
 from agent.config import Config
 from agent.device import new_selector
 from agent.loads import Loads
@@ -43,8 +44,7 @@ from radio_backends.contract import Backend, Sample
 from radio_backends.simulated.messages import Surroundings
 
 DAY_S = 86_400
-# Enough to fill the history of requests, which has a cap, before day 15.
-REQUESTS_AN_HOUR = 150
+REQUESTS_AN_HOUR = 60
 
 
 class Travels(Backend):
@@ -144,11 +144,19 @@ class Chores(Service):
 
 async def live_a_month(folder: Path, step_s: float) -> list[tuple[float, int, int]]:
     settings, model = CacheSettings(max_bytes=2_000_000), DemandModel(spare_memory=True)
+    store_folder(folder).mkdir()
     async with open_session(folder, settings, model, CacheLedger(), None) as session:
+        # The histories of requests have caps, which a month at this pace would not reach.
+        for number in range(MAX_HISTORY):
+            session.keeper.note_request(hashlib.sha256(b"%d" % number).hexdigest(), 1)
+            if number % 1000 == 0:
+                await session.keeper.save_requests()
         selector, loads = new_selector(Config()), Loads()
         chores = Chores(folder, selector, session.keeper, 30)
         loop = Loop(Travels(step_s, loads, chores.download), selector, loads, [chores])
         await first_to_end(loop.run(1), chores.run(), session.keeper.run())
+        if session.keeper.store.problem or not session.keeper.placement.held:
+            raise RuntimeError(f"the store kept nothing: {session.keeper.store.problem}")
     return chores.stock
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing
 
 from amqtt.adapters import StreamReaderAdapter, StreamWriterAdapter
 from amqtt.broker import Broker
@@ -26,8 +26,13 @@ async def embedded_broker(port: int) -> AsyncIterator[int]:
         }
     )
 
+    writers: set[asyncio.StreamWriter] = set()
+
     async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with closing(writer):
+        writers.add(writer)
+        with ExitStack() as stack:
+            stack.callback(writers.remove, writer)
+            stack.callback(writer.close)
             await broker.external_connected(
                 StreamReaderAdapter(reader), StreamWriterAdapter(writer), "default"
             )
@@ -44,4 +49,7 @@ async def embedded_broker(port: int) -> AsyncIterator[int]:
         with closing(server):
             yield server.sockets[0].getsockname()[1]
     finally:
+        # amqtt cancels each reader and waits for it, but Python 3.11 loses that if a message arrives.
+        for writer in writers:
+            writer.transport.abort()
         await broker.shutdown()

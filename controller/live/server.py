@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from agent.mqtt import topics
 from agent.mqtt.broker import Broker
@@ -74,7 +75,12 @@ class LiveServer:
         self._awaited = {agent for agent, seat in simulation.seats.items() if seat.answered_step == step}
         simulation.step()
         for load in simulation.world.load_messages():
-            self.broker.publish(topics.load(load.station), load.model_dump_json(exclude_none=True))
+            # Every agent in reach gets it, and seventeen digits would be a third of it.
+            figures = load.model_dump(exclude_none=True)
+            brief = {
+                key: round(value, 4) if isinstance(value, float) else value for key, value in figures.items()
+            }
+            self.broker.publish(topics.load(load.station), to_json(brief))
         for number, agent in enumerate(list(simulation.seats), 1):
             self._send(agent, simulation.frame(agent))
             if number % FRAMES_AT_ONCE == 0:
