@@ -1,26 +1,21 @@
 import asyncio
 
-import aiomqtt
 import pytest
 
 from controller.live.embedded import HOST, embedded_broker
 
+CONNECT, PING = b"\x10\x0d\x00\x04MQTT\x04\x02\x00\x3c\x00\x01a", b"\xc0\x00"
 
-@pytest.mark.parametrize("turns", range(6))
-async def test_it_stops_while_clients_are_still_talking(turns):
-    """Which turn of the loop a message meets the stop in decides whether amqtt would hang."""
 
-    async def talk(port, connected):
-        async with aiomqtt.Client(HOST, port) as client:
-            connected.set()
-            while True:
-                await client.publish("a", b"")
-
-    connected = asyncio.Event()
+@pytest.mark.parametrize("turns", range(5))
+async def test_it_stops_even_if_a_message_arrives_just_then(turns):
+    """amqtt by itself hangs if the two meet in one turn of the loop."""
     async with asyncio.timeout(30), embedded_broker(0) as port:
-        talking = asyncio.create_task(talk(port, connected))
-        await connected.wait()
-        for _ in range(50 + turns):
+        reader, writer = await asyncio.open_connection(HOST, port)
+        for message, answer_bytes in ((CONNECT, 4), (PING, 2)):
+            writer.write(message)
+            await reader.readexactly(answer_bytes)
+        writer.write(PING)
+        for _ in range(turns):
             await asyncio.sleep(0)
-    with pytest.raises(aiomqtt.MqttError):
-        await talking
+    writer.close()
