@@ -61,9 +61,9 @@ def test_an_interrupted_get_resumes_even_after_a_restart(device, origin, max_byt
 
 
 def test_a_damaged_partial_file_is_resumed_only_as_far_as_it_is_sound(device, origin, later):
-    a, file = device("a", alone=True), origin.add("/f", BODY, pause_at=2_000_000)
+    a, file = device("a", alone=True), origin.add("/f", BODY, pause_at=2_700_000)
     later(a.http, file.url)
-    eventually(lambda: a.disk_bytes() > 1_500_000)
+    eventually(lambda: a.disk_bytes() > 1_500_000)  # the last few blocks may wait in memory
     a.stop()
     with next(a.folder.glob("cache/partial/" + "?" * 64)).open("r+b") as partial:
         partial.seek(1_100_000)
