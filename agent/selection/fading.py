@@ -3,53 +3,62 @@
 import numpy as np
 
 from agent.selection.lesson import Lesson
-from agent.selection.observation import Bools, Floats
+from agent.selection.observation import Floats
 
-LEVEL_SETTLING = 1.3
-#: Good news is believed at once. Bad news is often a pause, so it has to go on for a while.
-BAD_NEWS_GAIN, WORST_NEWS = 0.16, -3.0
-STALE_BONUS, FRESH_FOR_S = 0.7, 60.0
+LEVEL_SETTLING = 0.6
 #: Where the log rate moves by much less than this each second, an old measurement is as good as a new one.
-RESTLESS, RESTLESS_GAIN, LARGEST_MOVEMENT = 0.2, 0.1, 0.7
-#: Even then, a device that keeps wanting more looks at every link in the end.
-NEGLECT_PER_S = 1 / 300
+RESTLESS, RESTLESS_GAIN, LEAST_RESTLESS = 0.3, 0.032, 0.013
+FIRST_MOVEMENT, LARGEST_MOVEMENT = 0.2, 1.0
+#: For restless links: how long a surprise lasts, and the variance of one second's measurement.
+SURPRISE_S, NOISE = 8.5, 0.2
+#: Good news is believed at once. Bad news is often a pause, so it counts for more the longer it goes on,
+#: and on arrival, when there is nothing else to go by.
+WORST_NEWS, WORSE_ON_ARRIVAL, WORSE_PER_SQUARE_S = 0.3, 0.32, 0.013
+#: A link whose rate swings widely is the likelier to be better now than when it was left.
+WILDNESS_PER_SURPRISE, WILDNESS_GAIN = 0.3, 0.075
 
 
 class Fading:
     def __init__(self, devices: int, links: int) -> None:
         #: How far such links lie above an ordinary rate. The first measurements set it.
         self.level, self.level_trials_s = np.zeros(devices), np.zeros(devices)
-        self._unmeasured_s = np.zeros((devices, links))  # while the device wanted more
-        self._last_rate = np.zeros(devices)
-        self._movement = np.full(devices, 2 * RESTLESS)
-        self.restless = np.ones(devices)  # from 0, where rates are steady, to 1
+        self.wildness = np.zeros((devices, links))
+        self._last_rate = np.full(devices, np.nan)
+        self._movement = np.full(devices, FIRST_MOVEMENT)
+        self._restless = np.ones(devices)  # from nearly 0, where rates are steady, to about 1
+        self.passing_per_s = self._restless / SURPRISE_S
+        self._falling_s = np.zeros(devices)
 
-    def learn_level(self, lesson: Lesson, step: Floats) -> Floats:
-        """Returns the share of the step that the level took."""
+    def temper(
+        self, lesson: Lesson, news: Floats, surprise: Floats, rated_noise: float
+    ) -> tuple[Floats, Floats]:
+        """Returns the news that the level leaves and that is worth believing, and its noise."""
         unrated = ~lesson.rated
-        gain: Floats = unrated / (1 + self.level_trials_s) ** LEVEL_SETTLING
-        self.level += gain * step
-        self.level_trials_s += lesson.exact & unrated
-        return gain
+        news = news - self.level * unrated
+        step = news * (lesson.counts(news) & unrated) * (self.level_trials_s + 1.0) ** -LEVEL_SETTLING
+        self.level += step
+        news -= step
+        measured = lesson.exact & unrated
+        self.level_trials_s += measured
+        self._follow_movement(np.where(measured, lesson.rate, np.nan), lesson)
+        wildness = self.wildness.take(lesson.place)
+        change = np.abs(surprise) * WILDNESS_PER_SURPRISE - wildness
+        self.wildness.put(lesson.place, wildness + change * measured * WILDNESS_GAIN)
 
-    def believe(self, lesson: Lesson, news: Floats, trials_s: Floats) -> Floats:
-        """How much of the news to take in. A link is judged by the better of its last two seconds."""
-        change = np.where(lesson.arrived, 0.0, lesson.rate - self._last_rate)
-        self._last_rate = lesson.rate
-        movement = np.minimum(np.abs(change), LARGEST_MOVEMENT)
-        self._movement += lesson.exact * (RESTLESS_GAIN * (movement - self._movement))
-        self.restless = np.minimum(self._movement / RESTLESS, 1.0) ** 2
-        news = np.maximum(news - np.minimum(change, 0.0), WORST_NEWS)
-        unmeasured_s = self._unmeasured_s.take(lesson.place)
-        doubt = (1 - BAD_NEWS_GAIN) * np.exp(unmeasured_s / -FRESH_FOR_S) * np.minimum(trials_s, 1.0)
-        self._unmeasured_s += lesson.exact[:, None]
-        self._unmeasured_s.put(lesson.place, 0.0)
-        return news - doubt * np.minimum(news, 0.0)
+        falling_s = self._falling_s * ~lesson.arrived
+        worst = (
+            np.where(lesson.arrived, -WORSE_ON_ARRIVAL, falling_s * falling_s * -WORSE_PER_SQUARE_S)
+            - WORST_NEWS
+        )
+        doubted = (news < worst) & measured
+        self._falling_s = (falling_s + 1.0) * doubted
+        return np.where(doubted, worst, news), np.where(unrated, self._restless * NOISE, rated_noise)
 
-    def curiosity(self) -> Floats:
-        staleness = np.expm1(self._unmeasured_s.T / -FRESH_FOR_S) * (-STALE_BONUS * self.restless)
-        bonus: Floats = staleness.T + NEGLECT_PER_S * self._unmeasured_s
-        return bonus
-
-    def forget(self, links: Bools) -> None:
-        self._unmeasured_s[links] = 0
+    def _follow_movement(self, rate: Floats, lesson: Lesson) -> None:
+        movement = np.minimum(np.abs(rate - self._last_rate), LARGEST_MOVEMENT)
+        self._last_rate = rate
+        gain = np.maximum(1.0 / (self.level_trials_s + 2.0), RESTLESS_GAIN)
+        known = (movement >= 0.0) & ~lesson.arrived
+        np.putmask(self._movement, known, self._movement + gain * (movement - self._movement))
+        self._restless = np.square(np.minimum(self._movement / RESTLESS, 1.0)) + LEAST_RESTLESS
+        self.passing_per_s = self._restless / SURPRISE_S

@@ -12,10 +12,12 @@ from agent.selection.lesson import Lesson
 from agent.selection.observation import Bools, Floats, Ints, Observation
 from agent.selection.outlook import log_rate
 
-#: The share of a station's devices that compete with a newcomer.
-COMPETING = 0.75
+#: The share of a station's devices that compete with a newcomer: when it says how busy it is, and when not.
+COMPETING, COMPETING_BY_COUNT = 0.38, 0.75
+#: What it costs, in log rate, to take all of one's rate from the other devices on a station.
+BURDEN = 0.4
 #: A station whose broadcasts have this mean squared error, in log rate, is half believed.
-HALF_TRUSTED, FIRST_ERROR, LARGEST_ERROR, ERROR_GAIN = 0.5, 0.1, 4.0, 0.5
+HALF_TRUSTED, FIRST_ERROR, LARGEST_ERROR, ERROR_GAIN = 0.22, 0.1, 4.0, 0.2
 #: An estimate of capacity is rough, and must win by this much more than a measurement.
 ESTIMATE_MARGIN = 0.33
 SHORTFALL_LASTS_S = 1800.0
@@ -25,43 +27,57 @@ class Broadcasts:
     def __init__(self, devices: int, links: int) -> None:
         self._promised: Floats | None = None
         self._error = np.full((devices, links), FIRST_ERROR)
+        self._trust = np.zeros((devices, links))
+        #: What a device on each link would cost the others there.
+        self.burden: Floats | float = 0.0
 
-    def hear(self, seen: Observation, in_use: Bools) -> None:
-        said = (seen.load_airtime, seen.load_offered_mbps, seen.load_backhaul_use)
-        if not any(np.count_nonzero(figures >= 0) for figures in said):
-            self._promised = None
+    def hear(self, seen: Observation, in_use: Bools, lesson: Lesson | None) -> None:
+        if not np.count_nonzero(
+            np.fmax(np.fmax(seen.load_airtime, seen.load_offered_mbps), seen.load_backhaul_use) >= 0.0
+        ):
+            self._promised, self.burden = None, 0.0
             return
         # A device gets what is spare or its fair share, whichever is more, of airtime and of backhaul.
-        own = in_use.astype(float)
-        own_mbps = own * seen.throughput_mbps[:, None]
-        share = 1 / (1 + COMPETING * np.fmax(seen.load_devices - own, seen.load_airtime / 2))
-        air_mbps = np.maximum(seen.phy_mbps * (1 - seen.load_airtime) + own_mbps, seen.phy_mbps * share)
+        own_mbps = in_use * seen.throughput_mbps[:, None]
+        sharers = np.fmax(seen.load_devices - in_use, seen.load_airtime * 0.5) * COMPETING + 1.0
         backhaul_mbps = (seen.load_carried_mbps + 1e-3) / (seen.load_backhaul_use + 1e-9)
-        spare_mbps = backhaul_mbps - seen.load_carried_mbps + own_mbps
-        path_mbps = np.maximum(spare_mbps, backhaul_mbps * share)
+        spare_air_mbps = seen.phy_mbps - seen.phy_mbps * seen.load_airtime + own_mbps
+        spare_path_mbps = backhaul_mbps - seen.load_carried_mbps + own_mbps
+        air_mbps = np.maximum(spare_air_mbps, seen.phy_mbps / sharers)
+        path_mbps = np.maximum(spare_path_mbps, backhaul_mbps / sharers)
         # Where the backhaul is not known, what another device got there stands in for it.
         np.putmask(path_mbps, np.isnan(path_mbps), seen.load_offered_mbps)
-        self._promised = log_rate(np.fmin(air_mbps, path_mbps))
+        mbps = np.fmin(air_mbps, path_mbps)
+        earlier, self._promised = self._promised, log_rate(mbps)
+        if lesson:
+            self._check(lesson, earlier, self._promised)
+        self._trust = HALF_TRUSTED**2 / (HALF_TRUSTED**2 + self._error * self._error)
 
-    def check(self, lesson: Lesson) -> None:
-        """Call before `hear`: it compares the last promise with what came of it."""
-        if self._promised is None:
-            return
-        miss, error = lesson.rate - self._promised.take(lesson.place), self._error.take(lesson.place)
-        counts = lesson.counts(miss) & ~np.isnan(miss)
-        self._error.put(lesson.place, error + counts * ERROR_GAIN * (np.fmin(miss**2, LARGEST_ERROR) - error))
+        # A newcomer takes from others what is not spare. One that stays keeps its rate from them.
+        # A station that does not say what it carries is left out, on either side.
+        needed_mbps = np.where(in_use, seen.load_carried_mbps, mbps) + 0.01
+        taken = np.fmax(1.0 - np.minimum(spare_air_mbps, spare_path_mbps) / needed_mbps, 0.0)
+        self.burden = taken * self._trust * BURDEN
 
     def revise(self, expected: Floats) -> Floats:
         if self._promised is None:
             return expected
-        change: Floats = (self._promised - expected) * (
-            HALF_TRUSTED**2 / (HALF_TRUSTED**2 + self._error * self._error)
-        )
-        change[np.isnan(change)] = 0
+        change: Floats = (self._promised - expected) * self._trust
+        np.putmask(change, np.isnan(change), 0.0)
         return expected + change
 
     def forget(self, links: Bools) -> None:
         self._error[links] = FIRST_ERROR
+
+    def _check(self, lesson: Lesson, earlier: Floats | None, latest: Floats) -> None:
+        """Compares what came of a link with the promise made before or, failing that, with the first one."""
+        promised = latest.take(lesson.place)
+        if earlier is not None:
+            before = earlier.take(lesson.place)
+            promised = np.where(np.isnan(before), promised, before)
+        miss, error = lesson.rate - promised, self._error.take(lesson.place)
+        gain = (lesson.counts(miss) > np.isnan(miss)) * ERROR_GAIN
+        self._error.put(lesson.place, error + gain * (np.fmin(miss * miss, LARGEST_ERROR) - error))
 
 
 class Crowds:
@@ -74,7 +90,7 @@ class Crowds:
     def hear(self, seen: Observation, in_use: Bools) -> None:
         counted = (seen.load_devices >= 0) & np.isnan(seen.load_backhaul_use)
         if np.count_nonzero(counted):
-            share = -np.log1p(COMPETING * np.maximum(seen.load_devices - in_use, 0.0))
+            share = -np.log1p(COMPETING_BY_COUNT * np.maximum(seen.load_devices - in_use, 0.0))
             self.share = np.where(counted, share, 0.0 if self.share is None else self.share)
 
     def forget(self, links: Bools) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from agent.selection.experience import Experience
 from agent.selection.hints import Broadcasts, Crowds, Estimates
 from agent.selection.learning import Appraisal, LearningPolicy
-from agent.selection.lesson import Attachment
+from agent.selection.lesson import Attachment, Lesson
 from agent.selection.observation import Bools, Floats, Ints, Observation
 from agent.selection.outlook import DOWN, FEATURES, FLOOR_MBPS, Outlook
 from agent.selection.policy import Setup
@@ -21,7 +21,7 @@ from models.qtable import TableSize
 SIZE = TableSize(len(FEATURES), min_states=12, max_states=20, history=256, exemplars=48)
 ONE_STATE = TableSize(len(FEATURES), min_states=1, max_states=1, history=3, exemplars=3)
 SETTLED_AFTER_S = 3.0
-AIRTIME_WEIGHT = 0.5
+AIRTIME_WEIGHT = 0.35
 ORDINARY_RTT_MS, RTT_GAIN, RTT_LASTS_S = 50.0, 0.5, 300.0
 EXPLORING, BETTER_LINK = int(Reason.EXPLORING), int(Reason.BETTER_LINK)
 
@@ -49,9 +49,10 @@ class Learner(LearningPolicy):
         self._restraint.note(self._attachment.switched, elapsed_s)
         if self._hears_broadcasts:
             self._crowds.hear(seen, in_use)
-        self._learn(seen, allowed | in_use, elapsed_s)
+        lesson = self._attachment.lesson(seen, self._outlook)
+        self._learn(seen, lesson, allowed | in_use, elapsed_s)
         if self._hears_broadcasts:
-            self._broadcasts.hear(seen, in_use)
+            self._broadcasts.hear(seen, in_use, lesson)
         self._estimates.hear(seen, in_use, self._crowds.share, elapsed_s)
         self._time_round_trips(seen.rtt_ms, elapsed_s)
         return self._choose(seen, allowed, elapsed_s)
@@ -75,20 +76,21 @@ class Learner(LearningPolicy):
             "trials_s": self._experience.trials_s,
         }
 
-    def _learn(self, seen: Observation, of_interest: Bools, elapsed_s: float) -> None:
+    def _learn(self, seen: Observation, lesson: Lesson | None, of_interest: Bools, elapsed_s: float) -> None:
         attachment, outlook, experience = self._attachment, self._outlook, self._experience
-        lesson = attachment.lesson(seen, outlook)
+        if (rated := outlook.find_rated(seen)) is not None:
+            experience.note_rated(rated)
         outlook.update(seen, self._crowds.share)
         outlook.state = outlook.classify(self.states, of_interest)
         if np.count_nonzero(attachment.linked):
             self.table.remember(outlook.features(attachment.place))
-        if lesson and np.count_nonzero(lesson.exact | lesson.at_least):
+        if lesson:
             experience.learn(lesson)
-            self._broadcasts.check(lesson)
             if self._estimates.known is not None:
                 settled = lesson.exact & (attachment.joined_s <= seen.now_s - SETTLED_AFTER_S)
                 self._estimates.check(lesson.place[settled], lambda: experience.expected(outlook.state))
-        experience.note_outage(attachment.place[attachment.in_outage])
+        if (outages := attachment.outages(seen)) is not None:
+            experience.note_outage(outages)
         experience.fade(elapsed_s)
 
     def _time_round_trips(self, rtt_ms: Floats, elapsed_s: float) -> None:
@@ -104,17 +106,17 @@ class Learner(LearningPolicy):
         return self._estimates.revise(self._broadcasts.revise(hoped), own, self._attachment.place)
 
     def _costs(self) -> Floats:
-        """Delay, and the airtime that a slow radio takes from every other device on its station."""
-        outlook = self._outlook
-        if not outlook.any_rated:
-            return self._delay
-        return self._delay - AIRTIME_WEIGHT * np.minimum(outlook.strength, 0.0) * outlook.rated
+        """Delay, and what the device takes from the others on a station: more with a slow radio."""
+        outlook, costs = self._outlook, self._delay + self._broadcasts.burden
+        if outlook.any_rated:
+            costs -= AIRTIME_WEIGHT * np.minimum(outlook.strength, 0.0) * outlook.rated
+        return costs
 
     def _choose(self, seen: Observation, allowed: Bools, elapsed_s: float) -> Ints:
         outlook, restraint, attachment = self._outlook, self._restraint, self._attachment
         place, weight = attachment.place, self.setup.profile.throughput
         own = self._experience.expected(outlook.state)
-        rivals = weight * self._as_rivals(own, own + self._experience.curiosity())
+        rivals = weight * self._as_rivals(own, own + self._experience.curiosity(place))
         costs = self._costs()
         rivals -= costs + restraint.toll(seen.switch_cost_s)
         rivals[~allowed] = -np.inf
@@ -125,12 +127,13 @@ class Learner(LearningPolicy):
         here = weight * own.take(place) - costs.take(place)
         lead = rivals.take(there) - here - restraint.margin(outlook.rated.take(there))
         must_move = ~(allowed.take(place) & attachment.linked)
-        if not restraint.feel_urge(lead, elapsed_s) and not np.count_nonzero(must_move):
+        wants = restraint.feel_urge(lead, elapsed_s)
+        if not np.count_nonzero(wants | must_move):
             return attachment.link
 
         estimated = self._estimates.known is not None and self._estimates.known.take(there)
-        crowd = seen.load_devices.take(place) if self._hears_broadcasts else np.full(len(place), np.nan)
-        ready = (lead > 0) & restraint.is_ready(crowd, outlook.rated.take(place), estimated)
+        head_counts = seen.load_devices if self._hears_broadcasts else None
+        ready = wants & restraint.is_ready(head_counts, place, outlook.rated.take(place), estimated)
         known = (self._experience.trials_s.take(there) > 0.5) | estimated
         self.reason = np.where(known, BETTER_LINK, EXPLORING)
         return np.where(ready | must_move, best, attachment.link)

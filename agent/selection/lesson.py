@@ -39,7 +39,7 @@ class Attachment:
         #: A place is an index into a flattened [device, link] array: the fastest kind that numpy has.
         self.place = self.first_place = np.arange(devices) * links
         self.link = np.full(devices, NO_LINK)
-        self.linked = self.switched = self.in_outage = np.zeros(devices, bool)
+        self.linked = self.switched = self._works = np.zeros(devices, bool)
         self.joined_s = np.zeros(devices)
         self._served = np.ones(devices)  # of the first second on the link
         self._costs_s = np.zeros((devices, links))
@@ -54,22 +54,28 @@ class Attachment:
             self.joined_s[moved] = seen.now_s - elapsed_s
             np.putmask(self._served, moved, np.maximum(1 - self._costs_s.take(self.place), 0.5))
         self._costs_s = seen.switch_cost_s.copy()
-        # The radio works, but nothing lies behind it.
-        self.in_outage = (
-            (seen.health.take(self.place) == DOWN) & (seen.phy_mbps.take(self.place) > 0) & self.linked
-        )
+        self._works = (seen.health.take(self.place) != DOWN) & self.linked
+
+    def outages(self, seen: Observation) -> Ints | None:
+        """The places in use, if any, where the radio works but nothing lies behind it."""
+        if np.count_nonzero(self._works) == len(self.place):
+            return None
+        return self.place.compress(self.linked & ~self._works & (seen.phy_mbps.take(self.place) > 0.0))
 
     def lesson(self, seen: Observation, outlook: Outlook) -> Lesson | None:
         if seen.now_s - self._taught_s < SHORTEST_LESSON_S:
             return None
         self._taught_s, place = seen.now_s, self.place
-        usable = self.linked & ~self.in_outage & (self.joined_s <= seen.now_s - SHORTEST_LESSON_S)
+        usable = self._works & (self.joined_s <= seen.now_s - SHORTEST_LESSON_S)
+        exact, at_least = usable & seen.backlogged, usable & (seen.throughput_mbps > 0.0)
+        if not np.count_nonzero(exact | at_least):
+            return None
         arrived = self.joined_s > seen.now_s - 2 * SHORTEST_LESSON_S
         return Lesson(
             place,
             log_rate(np.where(arrived, seen.throughput_mbps / self._served, seen.throughput_mbps)),
-            usable & seen.backlogged,
-            usable & (seen.throughput_mbps > 0),
+            exact,
+            at_least,
             arrived,
             outlook.rated.take(place),
             outlook.strength.take(place),

@@ -16,11 +16,14 @@ FLOOR_MBPS = 0.4
 ORDINARY = math.log(20 + FLOOR_MBPS)
 SHARE_OF_PHY = 0.25
 #: A cell's signal says less than an access point's: most of its rate depends on load and interference.
-WIFI_PER_DB, OTHER_PER_DB, MOST_FROM_SIGNAL = 0.08, 0.045, 2.5
+PER_DB = np.array([0.105 if rat is Rat.WIFI else 0.04 for rat in Rat])
+#: Wi-Fi reaches its top rate a few dB above a fair signal.
+MOST_FROM_SIGNAL = np.array([0.55 if rat is Rat.WIFI else 2.5 for rat in Rat])
+LEAST_FROM_SIGNAL = -3.0
 FAIR_SIGNAL_DBM = np.array([{Rat.WIFI: -65.0, Rat.CELLULAR: -85.0}.get(rat, -75.0) for rat in Rat])
 FAIR_SINR_DB = 10.0
 TREND_GAIN = 0.25
-DOWN, WIFI = int(Health.DOWN), int(Rat.WIFI)
+DOWN = int(Health.DOWN)
 
 
 def log_rate(mbps: Floats) -> Floats:
@@ -39,10 +42,17 @@ class Outlook:
         self._mean_strength = np.full(shape, np.nan)
         self._device = np.arange(devices).repeat(links)
 
+    def find_rated(self, seen: Observation) -> Bools | None:
+        """The links that have just shown a PHY rate for the first time, if any. Call before `update`."""
+        new = (seen.phy_mbps > 0.0) > self.rated
+        if not np.count_nonzero(new):
+            return None
+        self.rated |= new
+        self.any_rated = True
+        return new
+
     def update(self, seen: Observation, share: Floats | None) -> None:
-        self.rated |= seen.phy_mbps > 0
-        self.any_rated = bool(np.count_nonzero(self.rated))
-        self.any_unrated = bool(np.count_nonzero((seen.health > DOWN) & ~self.rated))
+        self.any_unrated = bool(np.count_nonzero((seen.health > DOWN) > self.rated))
         strength = _by_signal(seen) if self.any_unrated or not self.any_rated else None
         if self.any_rated or strength is None:
             by_phy = log_rate(SHARE_OF_PHY * seen.phy_mbps) - ORDINARY
@@ -70,5 +80,6 @@ class Outlook:
 def _by_signal(seen: Observation) -> Floats:
     margin_db = seen.signal_dbm - FAIR_SIGNAL_DBM.take(seen.rat)
     np.putmask(margin_db, np.isnan(margin_db), seen.sinr_db - FAIR_SINR_DB)
-    strength: Floats = margin_db * np.where(seen.rat == WIFI, WIFI_PER_DB, OTHER_PER_DB)
-    return strength.clip(-MOST_FROM_SIGNAL, MOST_FROM_SIGNAL)
+    strength = np.minimum(margin_db * PER_DB.take(seen.rat), MOST_FROM_SIGNAL.take(seen.rat))
+    bounded: Floats = np.maximum(strength, LEAST_FROM_SIGNAL)
+    return bounded

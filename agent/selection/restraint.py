@@ -1,24 +1,27 @@
 """Keeps a device from switching too often, or at the same moment as all its neighbours."""
 
-import math
-
 import numpy as np
 
-from agent.selection.observation import Bools, Floats
+from agent.selection.observation import Bools, Floats, Ints
 from agent.selection.policy import Setup
 
 #: How far, in log rate, a rival must lead. A link with no PHY rate is judged less surely.
-RATED_MARGIN, UNRATED_MARGIN = 0.2, 0.27
-USUAL_COST_S, MARGIN_PER_COST_S = 0.3, 0.5
-#: The margin rises steeply as the last minute's switches near this many.
-SWITCH_BUDGET, MARGIN_AT_BUDGET = 6.0, 0.08
-MINUTE_S, TIE_BREAK = 60.0, 0.01
-#: A device waits a random part of a window, which grows with the crowd and with each recent switch.
-WINDOW_S, WINDOW_PER_DEVICE_S, WINDOW_PER_SWITCH = 3.0, 0.15, 1.5
+RATED_MARGIN, UNRATED_MARGIN = 0.21, 0.29
+MARGIN_PER_COST_S, TIE_BREAK = 0.5, 0.01
+#: Switches are earned at this rate, and can be saved up for when they pay most. In debt the margin soars,
+#: but never so high that a device would stay on a link that has collapsed.
+SWITCHES_PER_S, FIRST_CREDIT, MOST_CREDIT, MOST_DEBT = 5.7 / 60, 2.0, 30.0, 13.0
+MARGIN_AT_NO_CREDIT, DEBT_SCALE = 0.01, 2.5
+#: A device waits a random part of a window, which grows with the number of devices on the stations around.
+WINDOW_S, WINDOW_PER_DEVICE_S = 3.3, 0.05
+#: A second move soon after the first suggests a herd, so the window is then this many times as long.
+AFTER_A_MOVE, SOON_S = 3.0, 10.0
 #: The limit keeps a false head count from holding a device for long.
 LONGEST_WINDOW_S = 30.0
+#: The more a device stands to gain, the faster its wait passes.
+HASTE_PER_LEAD, MOST_HASTE = 5.0, 2.0
 #: An estimate of capacity has to lead for this long, so that a hiccup on the active link moves nobody.
-ESTIMATE_PATIENCE_S = 4.0
+ESTIMATE_PATIENCE_S = 6.0
 
 
 class Restraint:
@@ -27,38 +30,46 @@ class Restraint:
         self._dislike = (0.5 + setup.profile.handovers) * setup.profile.throughput
         # Between equals, the link that the backend lists first.
         self._order = np.tile(TIE_BREAK * np.log1p(np.arange(setup.links)), (setup.devices, 1))
-        self._switches = np.zeros(setup.devices)
+        self._debt = np.full(setup.devices, -FIRST_CREDIT)
         self._urge_s = np.zeros(setup.devices)
         self._lot = self._rng.random(setup.devices)
+        self._stayed_s = np.full(setup.devices, np.inf)
 
     def note(self, switched: Bools, elapsed_s: float) -> None:
-        self._switches *= math.exp(-elapsed_s / MINUTE_S)
+        self._debt = np.maximum(self._debt - elapsed_s * SWITCHES_PER_S, -MOST_CREDIT)
+        self._stayed_s += elapsed_s
         if count := np.count_nonzero(switched):
-            self._switches += switched
-            self._urge_s[switched], self._lot[switched] = 0, self._rng.random(count)
+            self._debt = np.minimum(self._debt + switched, MOST_DEBT)
+            self._urge_s[switched] = self._stayed_s[switched] = 0
+            self._lot[switched] = self._rng.random(count)
 
     def toll(self, switch_cost_s: Floats) -> Floats:
         """Per link: what a move there costs beyond the margin."""
-        return self._dislike * MARGIN_PER_COST_S * np.maximum(switch_cost_s, USUAL_COST_S) + self._order
+        return self._dislike * MARGIN_PER_COST_S * switch_cost_s + self._order
 
     def margin(self, rated: Bools) -> Floats:
         """Per device, for its best rival."""
-        margin = np.where(rated, RATED_MARGIN, UNRATED_MARGIN) + self._switches**4 * (
-            MARGIN_AT_BUDGET / SWITCH_BUDGET**4
-        )
-        return self._dislike * (margin - MARGIN_PER_COST_S * USUAL_COST_S)
+        margin = np.where(rated, RATED_MARGIN, UNRATED_MARGIN)
+        scaled: Floats = (margin + np.exp(self._debt / DEBT_SCALE) * MARGIN_AT_NO_CREDIT) * self._dislike
+        return scaled
 
-    def feel_urge(self, lead: Floats, elapsed_s: float) -> bool:
-        """`lead` is the best rival's, past the margin. Says whether any device wants to move."""
-        wants = lead > 0
-        self._urge_s = np.where(wants, self._urge_s + elapsed_s + elapsed_s * np.maximum(lead, 0.0), 0.0)
-        return bool(np.count_nonzero(wants))
+    def feel_urge(self, lead: Floats, elapsed_s: float) -> Bools:
+        """`lead` is the best rival's, past the margin. Says which devices want to move."""
+        wants = lead > 0.0
+        haste = np.minimum(np.maximum(lead, 0.0) * HASTE_PER_LEAD, MOST_HASTE)
+        self._urge_s = (self._urge_s + (haste + 1.0) * elapsed_s) * wants
+        return wants
 
-    def is_ready(self, crowd: Floats, shared: Bools, estimated: Bools | bool) -> Bools:
+    def is_ready(
+        self, head_counts: Floats | None, in_use: Ints, shared: Bools, estimated: Bools | bool
+    ) -> Bools:
         """On a shared radio, the first to move may leave enough for the rest."""
-        window_s = np.where(
-            np.isnan(crowd), WINDOW_S, np.minimum(WINDOW_PER_DEVICE_S * crowd, LONGEST_WINDOW_S)
-        )
-        wait_s = shared * (1 + self._lot * window_s * (1 + WINDOW_PER_SWITCH * self._switches))
+        window_s: Floats | float = WINDOW_S
+        if head_counts is not None:
+            around_s = np.minimum(
+                np.fmax(head_counts, 0.0).sum(axis=1) * WINDOW_PER_DEVICE_S, LONGEST_WINDOW_S
+            )
+            window_s = np.where(head_counts.take(in_use) <= 1.0, 0.0, np.maximum(around_s, WINDOW_S))
+        wait_s = (self._lot * window_s * np.where(self._stayed_s < SOON_S, AFTER_A_MOVE, 1.0) + 1.0) * shared
         ready: Bools = self._urge_s >= np.maximum(wait_s, ESTIMATE_PATIENCE_S * estimated)
         return ready

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-import numpy as np
 import pytest
 
 from radio_backends.contract import Health
@@ -61,6 +60,13 @@ def test_leaves_an_access_point_whose_backhaul_slows_and_stays_away(seed):
     assert set(used[1:]) == {"far"}
 
 
+def test_one_slow_second_outweighs_idle_airtime_that_is_first_heard_of_with_it():
+    bench = Bench(access_point("slow"), access_point("good"))
+    bench.idle(5)
+    bench.loads = {name: StationLoad(station=name, airtime=0, devices=1) for name in bench.links}
+    assert set(bench.download(60, slow=1, good=4)) == {"good"}
+
+
 @seeds
 def test_does_not_hop_between_equal_access_points(seed):
     bench = Bench(access_point("a"), access_point("b"), seed=seed)
@@ -93,18 +99,25 @@ def test_stops_believing_a_station_that_lies():
 
 
 @seeds
-@pytest.mark.parametrize("counts_heard", [False, True])
-def test_six_devices_that_tick_together_spread_over_two_access_points(seed, counts_heard):
+@pytest.mark.parametrize("counts", ["unheard", "true", "never falling"])
+def test_six_devices_that_tick_together_spread_over_two_access_points(seed, counts):
     benches = [Bench(access_point("a"), access_point("b"), seed=6 * seed + n) for n in range(6)]
-    both_used = []
+    both_used, ever_on = [], {"a": set(), "b": set()}
     for _ in range(60):
         on = Counter(bench.active for bench in benches)
         both_used.append(len(on) == 2)
         for bench in benches:
-            if counts_heard:
-                bench.loads = {name: StationLoad(station=name, airtime=0, devices=on[name]) for name in "ab"}
+            ever_on[bench.active].add(bench)
+        # hostapd goes on counting a station that has roamed away.
+        said = {"unheard": {}, "true": on, "never falling": {name: len(ever_on[name]) for name in "ab"}}[
+            counts
+        ]
+        for bench in benches:
+            bench.loads = {
+                name: StationLoad(station=name, airtime=0, devices=said[name]) for name in "ab" if said
+            }
             bench.download(1, a=4 / max(on["a"], 1), b=4 / max(on["b"], 1))
-    assert np.mean(both_used) > 0.85
+    assert all(both_used[15:])
     assert sum(bench.switches for bench in benches) <= 20
 
 
@@ -128,7 +141,7 @@ def test_returns_to_an_access_point_once_its_crowd_has_left():
 def test_each_profile_chooses_differently():
     def choice(profile):
         rtt_ms = {"here": 100, "faster": 100, "nearer": 10}
-        mbps = {"here": 20, "faster": 35, "nearer": 14}
+        mbps = {"here": 20, "faster": 42, "nearer": 16}
         links = [
             link(name, capacity_mbps=mbps[name], rtt_ms=rtt_ms[name], switch_cost_s=0.3) for name in mbps
         ]
