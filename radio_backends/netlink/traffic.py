@@ -30,7 +30,9 @@ class Traffic(AbstractContextManager["Traffic"]):
         self._snmp = os.open("/proc/thread-self/net/snmp", os.O_RDONLY)
         self._refusals = self._read_refusals()
         self._connection_count, self._cost_s = 0, 0.0
-        self.moved_s = 0.0  # when a link last sent more than chatter
+        self.moved_s = 0.0  # when a link last sent anything
+        self._worked_s = 0.0  # and when that was more than chatter
+        self._sending_periods = 0  # in a row
         self.follow(Topology())
 
     def __exit__(self, *_: object) -> None:
@@ -40,7 +42,7 @@ class Traffic(AbstractContextManager["Traffic"]):
 
     @property
     def period_s(self) -> float:
-        if time.monotonic() - self.moved_s > 1:
+        if time.monotonic() - self._worked_s > 1:
             return IDLE_PERIOD_S
         return max(BUSY_PERIOD_S, self._cost_s / CPU_SHARE)
 
@@ -54,6 +56,7 @@ class Traffic(AbstractContextManager["Traffic"]):
         links = [link for name, link in self._links.items() if name in counters]
         # What only arrives is the LAN's chatter: any connection that is at work also sends.
         sent = sum(abs(counters[link.name].sent_packets - (link.meter.sent_packets or 0)) for link in links)
+        self._sending_periods = self._sending_periods + 1 if sent else 0
         if not sent and not any(link.meter.is_waiting for link in links):
             for link in links:
                 link.meter.update(time.monotonic(), counters[link.name], link.stall_s)
@@ -61,10 +64,6 @@ class Traffic(AbstractContextManager["Traffic"]):
         sort = self._sort_connections
         remote, local = await asyncio.to_thread(sort) if self._connection_count > MOST_ON_THE_LOOP else sort()
         now_s, refusals = time.monotonic(), self._read_refusals()
-        # A word with a neighbour, such as the group's greeting, is no reason to start watching closely.
-        is_chatter = sent <= CHATTER_PACKETS and _any_at_work(local) and not _any_at_work(remote)
-        if sent and not (is_chatter and self.period_s == IDLE_PERIOD_S):
-            self.moved_s = now_s
         for link in links:
             earlier, present = link.meter.counters, counters[link.name]
             link.meter.update(
@@ -79,6 +78,15 @@ class Traffic(AbstractContextManager["Traffic"]):
             ):
                 link.meter.signs.append(now_s)
         self._refusals = refusals
+        if sent:
+            self.moved_s = now_s
+            # A short exchange that is over, or a word with a neighbour, is no reason to watch closely.
+            is_over = self._sending_periods <= 2 or (_any_at_work(local) and not _any_at_work(remote))
+            is_chatter = (
+                sent <= CHATTER_PACKETS and is_over and not any(link.meter.is_waiting for link in links)
+            )
+            if not is_chatter or self.period_s != IDLE_PERIOD_S:
+                self._worked_s = now_s
 
     def _sort_connections(self) -> tuple[dict[str, list[Connection]], dict[str, list[Connection]]]:
         """Each link's connections with the internet, and with its LAN."""
