@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 SWITCHES_KEPT = 20
 # Devices that share a process and began together also recluster together, which must not delay their ticks.
 _REFITS = ThreadPoolExecutor(1, "refit")
-_REST_PER_WORK, _LONGEST_REST_S = 10, 0.1
+_REST_PER_WORK, _LONGEST_REST_S = 20, 0.1
 
 
 @dataclass(frozen=True, slots=True)

@@ -157,10 +157,11 @@ def main():
             ("Hugging Face: kB of a file", 10, 15_000, doors.model),
             ("Hugging Face: files of 30 kB", 1, 30, lambda count: doors.model(30, count)),
             ("get: kB of a file", 10, 15_000, doors.get),
-            ("pip: files on a page", 5, 2000, doors.pip_page),
         ):
             measure(figures, doors, what, small, large, door)
         figures.show("the daemon's memory, at its peak", resident_mb(daemon.pid, "VmHWM"), "MB", at_most=100)
+        measure(figures, doors, "pip: files on a page", 5, 2000, doors.pip_page)
+        figures.show("  with the largest page", resident_mb(daemon.pid, "VmHWM"), "MB", at_most=100)
     figures.finish()
 
 

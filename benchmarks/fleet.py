@@ -1,6 +1,7 @@
 """One controller and many whole agents on Mosquitto, at a tick a second."""
 
 import asyncio
+import gc
 import json
 import logging
 import multiprocessing
@@ -38,6 +39,8 @@ def host_agents(port: int, numbers: range, steps: int, pids: tuple[int, int]) ->
     devices = [Device(config, new_selector(config), None) for config in configs]
     controller, broker = map(psutil.Process, pids)
     thrift.once_started()
+    # A full collection walks all these agents at once, which agents on their own machines would not wait for.
+    gc.set_threshold(700, 10, 1000)
 
     async def totals_at(step: int) -> np.ndarray:
         while (devices[0].parts.backend.status()["step"] or 0) < step:

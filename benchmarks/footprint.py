@@ -80,7 +80,7 @@ def measure_idle(figures: Figures, daemon: Daemon, idle_s: int) -> None:
     def used() -> tuple[float, int]:
         return cpu_s(process.pid), process.io_counters().write_bytes
 
-    time.sleep(8)
+    time.sleep(20)  # until the group has mostly given up on its neighbour's other addresses
     before = used()
     time.sleep(idle_s)
     used_s, written = (after - earlier for earlier, after in zip(before, used(), strict=True))

@@ -66,7 +66,8 @@ def measure(figures, room, mirror, idle_s):
     def has_told_its_holdings():
         before = traffic_bytes()
         time.sleep(4)
-        return traffic_bytes() - before < 40_000
+        # Four bytes an item for each member, with pauses when its allowance is spent.
+        return before > 4 * ITEMS * OTHERS and traffic_bytes() - before < 40_000
 
     wait_for(has_told_its_holdings)
     joined_bytes, used_s = traffic_bytes(), cpu_s(device.daemon.pid)
