@@ -1,7 +1,7 @@
 """Each device's states: X-means clusters of its own history, recognised again by kNN."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,10 +54,9 @@ class States:
 
     def classify(self, devices: Labels, features: Points) -> Labels:
         """The state of each row of `features`, for the device in the same row of `devices`."""
-        scaled = (features.astype(np.float32) - self.centre.take(devices, 0)) / self.scale.take(devices, 0)
-        offsets = self._by_feature.take(devices, 1)
-        offsets -= scaled.T[:, :, None]
-        distances = reduce(np.add, np.square(offsets, out=offsets))
+        slopes, intercepts = self._planes
+        distances = np.matmul(features[:, None], slopes.take(devices, 0))[:, 0]
+        distances += intercepts.take(devices, 0)
         exemplars = distances.shape[1]
         of_query, of_device = np.arange(0, distances.size, exemplars), devices * exemplars
         votes = []
@@ -70,8 +69,11 @@ class States:
         return states
 
     @cached_property
-    def _by_feature(self) -> Singles:
-        return np.ascontiguousarray(self.points.transpose(2, 0, 1))
+    def _planes(self) -> tuple[Points, Points]:
+        """Less a term that all exemplars share, the squared distance to one is linear in the features."""
+        points = self.points.astype(float)
+        slopes = np.ascontiguousarray((-2 * points / self.scale[:, None]).transpose(0, 2, 1))
+        return slopes, np.square(points).sum(axis=2) - np.matmul(self.centre[:, None], slopes)[:, 0]
 
     def ancestry(self, earlier: "States", max_states: int) -> Points:
         """[device, state, earlier state]: the share of each state that lay in each earlier one."""

@@ -54,7 +54,7 @@ class DeviceSelector:
             seen.renewed = np.isin(np.arange(MAX_NETWORKS), renewed)[None]
         for column in {*renewed, int(seen.active[0])} - {NO_LINK}:
             self._back_off_s[column], self._avoid_until_s[column] = 0, -np.inf
-        seen.health[0][self._avoid_until_s > now_s] = BARRED
+        np.putmask(seen.health, self._avoid_until_s > now_s, BARRED)
 
         decision = self._selector.decide(seen)
         link, reason = self._links.get(int(decision.link[0])), Reason(decision.reason[0])

@@ -70,7 +70,10 @@ class Guard:
         if np.count_nonzero(all_down):
             reason[all_down] = Reason.ALL_PROBES_FAIL
             stays |= all_down & (healthy.take(place) | ~linked)
-        return Limits(healthy, affordable, np.where(stays[:, None], seen.in_use(), affordable), reason)
+        allowed = (
+            np.where(stays[:, None], seen.in_use(), affordable) if np.count_nonzero(stays) else affordable
+        )
+        return Limits(healthy, affordable, allowed, reason)
 
     def check(self, seen: Observation, limits: Limits, wanted: Ints, reason: Reason | Ints) -> Decision:
         """`wanted` where that is allowed; else the active link; else the most promising allowed one."""
@@ -111,10 +114,13 @@ class Guard:
         self, seen: Observation, healthy: Bools, place: Ints, linked: Bools, paying: Bools
     ) -> Bools:
         in_use = seen.in_use()
-        adequate, free = self._adequacy.judge(seen, in_use), healthy & ~seen.metered
+        adequate = self._adequacy.judge(seen, in_use)
+        active_will_do = adequate.take(place) & linked
+        if np.count_nonzero(active_will_do & ~paying) == len(place):
+            return ~seen.metered
+        free = healthy & ~seen.metered
         # Where no link is well, one that is as poor as a free one is no reason to start paying.
         free_will_do = self._best(adequate & free) | (self._best(free) & (self._best(seen.health) < UP))
-        active_will_do = adequate.take(place) & linked
         paid_ok = ~free_will_do[:, None] & (in_use | ~active_will_do[:, None])
         # From a metered link that works, a free one that has just failed is no way out.
         free_ok = adequate | ~(active_will_do & paying)[:, None]

@@ -88,7 +88,7 @@ class Crowds:
         self.share: Floats | None = None
 
     def hear(self, seen: Observation, in_use: Bools) -> None:
-        counted = (seen.load_devices >= 0) & np.isnan(seen.load_backhaul_use)
+        counted = (seen.load_devices >= 0.0) & np.isnan(seen.load_backhaul_use)
         if np.count_nonzero(counted):
             share = -np.log1p(COMPETING_BY_COUNT * np.maximum(seen.load_devices - in_use, 0.0))
             self.share = np.where(counted, share, 0.0 if self.share is None else self.share)
@@ -107,7 +107,7 @@ class Estimates:
         self._last_mbps = np.full((devices, links), np.nan)
 
     def hear(self, seen: Observation, in_use: Bools, share: Floats | None, elapsed_s: float) -> None:
-        known = seen.capacity_mbps >= 0
+        known = seen.capacity_mbps >= 0.0
         self.known = known if np.count_nonzero(known) else None
         if self.known is not None:
             self._estimate = log_rate(seen.capacity_mbps)

@@ -55,6 +55,9 @@ class Learner(LearningPolicy):
             self._broadcasts.hear(seen, in_use, lesson)
         self._estimates.hear(seen, in_use, self._crowds.share, elapsed_s)
         self._time_round_trips(seen.rtt_ms, elapsed_s)
+        if not np.count_nonzero(allowed != in_use):
+            self._restraint.calm()
+            return self._attachment.link
         return self._choose(seen, allowed, elapsed_s)
 
     def state_in_use(self) -> Ints:
@@ -95,7 +98,7 @@ class Learner(LearningPolicy):
 
     def _time_round_trips(self, rtt_ms: Floats, elapsed_s: float) -> None:
         self._delay *= math.exp(-elapsed_s / RTT_LASTS_S)
-        (places,) = (rtt_ms >= 0).ravel().nonzero()
+        (places,) = (rtt_ms >= 0.0).ravel().nonzero()
         if len(places):
             now = np.log(0.5 + rtt_ms.take(places) * (0.5 / ORDINARY_RTT_MS))
             gain = RTT_GAIN * self.setup.profile.latency

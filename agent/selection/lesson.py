@@ -29,7 +29,7 @@ class Lesson:
     state: Ints
 
     def counts(self, error: Floats) -> Bools:
-        return self.exact | (self.at_least & (error > 0))
+        return self.exact | (self.at_least & (error > 0.0))
 
 
 class Attachment:

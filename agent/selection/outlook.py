@@ -59,9 +59,9 @@ class Outlook:
             strength = by_phy if strength is None else np.where(self.rated, by_phy, strength)
 
         trend = strength - self._mean_strength
-        trend[np.isnan(trend)] = 0
+        np.putmask(trend, np.isnan(trend), 0.0)
         self._mean_strength = strength - (1 - TREND_GAIN) * trend
-        strength[np.isnan(strength)] = 0
+        np.putmask(strength, np.isnan(strength), 0.0)
         self.strength, self._trend = strength if share is None else strength + share, trend
 
     def features(self, places: Ints) -> Floats:

@@ -53,6 +53,10 @@ class Restraint:
         scaled: Floats = (margin + np.exp(self._debt / DEBT_SCALE) * MARGIN_AT_NO_CREDIT) * self._dislike
         return scaled
 
+    def calm(self) -> None:
+        """No device has anywhere else to go."""
+        self._urge_s.fill(0)
+
     def feel_urge(self, lead: Floats, elapsed_s: float) -> Bools:
         """`lead` is the best rival's, past the margin. Says which devices want to move."""
         wants = lead > 0.0

@@ -1,12 +1,13 @@
 """A backend's sample as an observation of one device."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from operator import attrgetter
 
 import numpy as np
 
 from agent.selection.columns import MAX_NETWORKS
-from agent.selection.observation import NO_LINK, Observation
+from agent.selection.observation import NO_LINK, Ints, Observation
 from radio_backends.contract import Health, Link, Sample
 from radio_backends.load import StationLoad
 
@@ -27,7 +28,7 @@ _NO_LOAD = (None,) * 5
 #: A remembered network that is absent cannot be chosen, even when every link is down.
 _ABSENT = np.tile(np.array([0, Health.BARRED, 0, 0, *[np.nan] * 10])[:, None, None], MAX_NETWORKS)
 #: A figure outside these bounds is a driver's way of saying that it does not know.
-_LOWEST, _HIGHEST = np.array([0, Health.BARRED, 0, 0, -300, -300, *[0] * 8]), 1e9
+_LOWEST, _HIGHEST = np.array([0, Health.BARRED, 0, 0, -300, -300, *[0] * 8], float), 1e9
 
 
 def observe(
@@ -36,8 +37,8 @@ def observe(
     figures = _ABSENT.copy()
     if links:
         rows = np.array([_figures_of(link) + _load(link, loads) for link in links.values()], float)
-        rows[(rows < _LOWEST) | (rows > _HIGHEST)] = np.nan
-        figures[:, 0, list(links)] = rows.T
+        np.putmask(rows, (rows < _LOWEST) | (rows > _HIGHEST), np.nan)
+        figures.put(_places(tuple(links)), rows)
     active = next((column for column, link in links.items() if link.name == sample.active), NO_LINK)
     mbps = None if active == NO_LINK else links[active].throughput_mbps
     # With no measurement there is nothing to learn from, as when the device is idle.
@@ -54,6 +55,12 @@ def observe(
         np.fmax(switch_cost_s, 0.0),
         *measures,
     )
+
+
+@lru_cache(maxsize=16)
+def _places(columns: tuple[int, ...]) -> Ints:
+    """Where each figure of each of these links lies in the flattened table."""
+    return np.add.outer(columns, MAX_NETWORKS * np.arange(len(_ABSENT)))
 
 
 def _load(link: Link, loads: Mapping[str, StationLoad]) -> tuple[float | None, ...]:
