@@ -39,12 +39,16 @@ def check_writable(path: Path | None, inputs: Iterable[Path | str | None] = ()) 
     """To be called before long work whose result goes to `path`, which must not replace one of `inputs`."""
     if path is None:
         return
-    if any(other and Path(other).resolve() == path.resolve() for other in inputs):
+    if any(other and _same_file(Path(other), path) for other in inputs):
         raise UserError(f"{path}: this command already uses that file; choose another name")
     if not path.absolute().parent.is_dir():
         raise UserError(f"{path}: its folder does not exist; create it first")
     if path.is_dir() or not os.access(path if path.exists() else path.absolute().parent, os.W_OK):
         raise UserError(f"{path}: cannot be written; choose another place")
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
 
 
 def colour(index: int) -> str:

@@ -42,11 +42,13 @@ def command(
     """
     from agent.config import load_config
     from agent.replay import output, session
+    from agent.report_page import check_writable
 
     config = load_config(config_file, {"selection": {"profile": profile}})
     recordings = session.read_all(traces, config, metered)
     names = session.choose_policies(policies, config, len(recordings), for_decisions=decisions is not None)
-    output.check_outputs([decisions, report], recordings)
+    check_writable(decisions, recordings)
+    check_writable(report, [*recordings, decisions])
     results = session.replay_all(recordings, names, config.selection, seed, one_order=decisions is not None)
     if decisions:
         output.write_decisions(decisions, results)

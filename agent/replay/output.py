@@ -1,14 +1,12 @@
 """A replay's results as a table, as JSON, and as a file of decisions."""
 
 import csv
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from agent.errors import UserError
 from agent.formats.cells import text_cell
 from agent.replay.clairvoyant import CLAIRVOYANT
 from agent.replay.session import Results
-from agent.report_page import check_writable
 from agent.scores import policy_table
 from radio_backends.replay import SWITCH_COST_S
 
@@ -16,16 +14,6 @@ RULES = (
     f"A switch forfeits {SWITCH_COST_S} s. Starved is below 1 Mbit/s. "
     f"{CLAIRVOYANT} knows the future, so it is a bound."
 )
-
-
-def check_outputs(outputs: Iterable[Path | None], traces: Collection[Path]) -> None:
-    paths = list(filter(None, outputs))
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise UserError(f"{paths[0]} is named for both the decisions and the report; name two files")
-    for path in paths:
-        if path.exists() and any(map(path.samefile, traces)):
-            raise UserError(f"{path} is one of the traces, and would be overwritten; name another file")
-        check_writable(path)
 
 
 def as_json(results: Results) -> dict[str, object]:

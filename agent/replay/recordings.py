@@ -6,6 +6,7 @@ from pathlib import Path
 from agent.config import Config
 from agent.errors import UserError
 from agent.formats.trace import read_trace
+from radio_backends.netlink.settings import declared_metered
 from radio_backends.replay import Recording
 
 
@@ -39,14 +40,10 @@ def read_recording(path: Path, metered: Mapping[str, bool]) -> Recording:
     )
 
 
-def metered_in(config: Config) -> dict[str, bool]:
-    return {name: link.metered for name, link in config.links.items() if link.metered is not None}
-
-
 def configured_recording(config: Config) -> Recording:
     if config.replay.trace is None:
         raise UserError('the replay backend has no trace; add [replay] trace = "FILE.csv" to the config')
-    return read_recording(config.replay.trace, metered_in(config))
+    return read_recording(config.replay.trace, declared_metered(config.links))
 
 
 def _is_csv(path: Path) -> bool:

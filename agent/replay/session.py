@@ -9,10 +9,11 @@ from agent.console import listed
 from agent.errors import UserError
 from agent.replay.clairvoyant import CLAIRVOYANT
 from agent.replay.play import Played, play
-from agent.replay.recordings import find_traces, metered_in, read_recording
+from agent.replay.recordings import find_traces, read_recording
 from agent.replay.score import Score, score
 from agent.selection.registry import POLICIES, check_policy
 from agent.selection.settings import SelectionSettings
+from radio_backends.netlink.settings import declared_metered
 from radio_backends.replay import Recording
 
 #: Below this many decisions, starting workers takes longer than it saves.
@@ -37,7 +38,7 @@ class Results:
 
 
 def read_all(paths: Sequence[Path], config: Config, metered: Sequence[str] = ()) -> dict[Path, Recording]:
-    marks = metered_in(config) | dict.fromkeys(metered, True)
+    marks = declared_metered(config.links) | dict.fromkeys(metered, True)
     recordings = {path: read_recording(path, marks) for path in find_traces(paths)}
     links = {link for recording in recordings.values() for link in recording.links}
     if unknown := set(metered) - links:

@@ -40,7 +40,7 @@ def test_decisions_have_a_row_a_second_and_respect_metering(trace):
     ("options", "said"),
     [
         (["--metered", "wwan"], "no such link"),
-        (["--decisions", "walk.CSV"], "would be overwritten"),
+        (["--decisions", "walk.CSV"], "already uses that file"),
         (["--decisions", "x.csv", "--policy", "random,learner"], "one trace and one policy"),
     ],
 )
