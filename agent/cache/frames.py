@@ -19,6 +19,9 @@ _SIGN_OF_LIFE_EVERY_S = 0.5
 SILENCE_S = 2.5
 _WITHOUT_BYTES_S = 70.0
 _SLOWEST_WRITE_S = 30.0
+# A write is copied four times on its way through TLS, whose buffers then stay as large for good.
+_WRITE_BYTES = 128 * 1024
+_KEEP_CONNECTION_BYTES = 1_000_000
 
 
 async def send_frames(
@@ -26,10 +29,13 @@ async def send_frames(
 ) -> tuple[web.StreamResponse, int]:
     """Returns the response, and the bytes of the item that were sent."""
     response, start = web.StreamResponse(), offset
+    writing = asyncio.Lock()
 
-    async def write(*parts: bytes | memoryview) -> None:
-        async with asyncio.timeout(_SLOWEST_WRITE_S):
-            await response.write(b"".join(parts))
+    async def write(frame: bytes, data: bytes | memoryview = b"") -> None:
+        async with writing, asyncio.timeout(_SLOWEST_WRITE_S):
+            await response.write(frame + data[:_WRITE_BYTES])
+            for at in range(_WRITE_BYTES, len(data), _WRITE_BYTES):
+                await response.write(data[at : at + _WRITE_BYTES])
 
     async def show_life() -> None:
         with suppress(ConnectionError, TimeoutError):
@@ -60,11 +66,13 @@ async def receive_frames(
     timeout = aiohttp.ClientTimeout(connect=SILENCE_S, sock_read=SILENCE_S)
     try:
         async with group.channel.request(member.address, "GET", path, params=query, timeout=timeout) as reply:
-            progress_s = time.monotonic()
+            progress_s, transport = time.monotonic(), reply.connection and reply.connection.transport
             while reply.status == 200 and time.monotonic() - progress_s < _WITHOUT_BYTES_S:
                 frame = Frame.model_validate_json(await reply.content.readline())
                 if frame.end:
                     await reply.content.read(1)  # the end of the response, so that its connection is kept
+                    if transport and reply.content.total_bytes > _KEEP_CONNECTION_BYTES:
+                        transport.close()
                     return
                 if group.id in frame.leaders:  # stale answers have closed a circle
                     break
