@@ -13,7 +13,8 @@ FORGET_AFTER_S = 1800.0
 TOO_WEAK_DBM = -85
 # An access point that was dead is not offered for a while, and then for long only as a last resort.
 FIRST_HOLD_S, LAST_HOLD_S, DOUBT_HOLDS = 30.0, 480.0, 20
-FRESH_S = 120.0
+# One that was degraded may only have been crowded, so it is a last resort for less.
+FIRST_DOUBT_S = 8.0
 # One that refused is a last resort for this many times as long as the attempt took.
 REFUSAL_HOLDS = 100
 
@@ -28,7 +29,10 @@ class Heard:
 class Record:
     link: Link
     at_s: float
-    hold_s: float  # doubles with each visit that finds it dead
+    bad_visits: int  # in a row, before this one
+
+    def lasts_s(self, first_s: float) -> float:
+        return min(first_s * 2.0 ** min(self.bad_visits, 10), LAST_HOLD_S)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,11 +73,10 @@ class Neighbourhood:
         """`link` is what the probes say of the access point in use."""
         newest = next(reversed(self._records), None)
         earlier = self._records.pop(point.bssid, None)
-        hold_s = 0.0
-        if link.health is Health.DOWN:
-            factor = 1 if newest == point.bssid else 2
-            hold_s = min(max(factor * earlier.hold_s if earlier else 0, FIRST_HOLD_S), LAST_HOLD_S)
-        self._records[point.bssid] = Record(link, now_s, hold_s)
+        bad_visits = earlier.bad_visits if earlier else 0
+        if earlier and newest != point.bssid:  # a visit is judged by how it ended
+            bad_visits = bad_visits + 1 if earlier.link.health in (Health.DOWN, Health.DEGRADED) else 0
+        self._records[point.bssid] = Record(link, now_s, bad_visits)
         if len(self._records) > MAX_RECORDS:
             del self._records[next(iter(self._records))]
         self._metered[point.elements.ssid] = link.metered
@@ -109,12 +112,13 @@ class Neighbourhood:
         point, record = heard.point, self._records.get(heard.point.bssid)
         age_s = now_s - record.at_s if record else 0.0
         health, problem, paying = Health.UP, None, self._metered.get(current.elements.ssid)
-        if record and age_s < record.hold_s * DOUBT_HOLDS:
-            health = Health.DOWN if age_s < record.hold_s else Health.DEGRADED
+        hold_s = record.lasts_s(FIRST_HOLD_S) if record and record.link.health is Health.DOWN else 0.0
+        if record and age_s < hold_s * DOUBT_HOLDS:
+            health = Health.DOWN if age_s < hold_s else Health.DEGRADED
             problem = f"when last used: {record.link.problem}"
         elif now_s < self._refused_until_s.get(point.bssid, 0):
             health, problem = Health.DEGRADED, "it did not let this device in"
-        elif record and age_s < FRESH_S and record.link.health is Health.DEGRADED:
+        elif record and age_s < record.lasts_s(FIRST_DOUBT_S) and record.link.health is Health.DEGRADED:
             health, problem = Health.DEGRADED, f"when last used: {record.link.problem}"
         elif network.ssid not in self._metered and _made_up(point.bssid) and not paying:
             # Android tells only the devices that join, and a metered link is never explored.

@@ -26,6 +26,8 @@ JUST_HEARD_S = 2.0
 FADED_DB = 10
 KNOWN_CHANNELS = 4
 COUNT_FRESH_S = 5.0
+# A policy learns nothing from a sample that follows another sooner, and would leave a link unjudged.
+MEASURE_S = 0.8
 
 
 class Radio:
@@ -46,7 +48,7 @@ class Radio:
         self._scan_ended, self._wake, self._turn = asyncio.Event(), asyncio.Event(), asyncio.Lock()
         self._points_stale = True
         self._uncounted = False  # its access point's count of devices was heard before it joined
-        self._networks_due_s = 0.0
+        self._networks_due_s = self._sampled_s = 0.0
 
     def hear_event(self, command: int | None) -> None:
         if command == Cmd.SCAN_ABORTED:
@@ -59,7 +61,7 @@ class Radio:
     def want(self, need: Need) -> None:
         if need > self._need:
             self._wake.set()
-        self._need = need
+        self._need, self._sampled_s = need, time.monotonic()
 
     def is_counting(self, now_s: float) -> bool:
         """Whether a scan is about to renew an old count of its access point's devices."""
@@ -92,8 +94,11 @@ class Radio:
         self.readings.note_peer(next((peer for peer in peers if peer.mac == bssid), None))
         if now_s >= self.readings.survey_due_s:
             self.readings.note_survey(await asyncio.to_thread(self._kernel.survey, self.index), now_s)
-        if moved or len(self.rivals()) > offered:
+        found = len(self.rivals()) > offered
+        if moved or (found and self._need is Need.ANY):
             self._changed.set()
+        elif found:
+            asyncio.get_running_loop().call_later(self._sampled_s + MEASURE_S - now_s, self._changed.set)
 
     async def prepare(self, rival: Rival) -> AccessPoint:
         """The access point as it is now. It must still be there before the old one is given up for it."""

@@ -66,6 +66,16 @@ def test_a_dead_access_point_is_held_off_for_longer_each_time():
     assert offered(found, now_s=759)["00:02"].health is Health.DOWN
 
 
+def test_a_degraded_access_point_is_soon_offered_again_but_later_each_time():
+    other, found = point("00:02"), around(point("00:02"))
+    for start_s, doubt_s in ((0, 8), (100, 16)):
+        for health in (Health.UP, Health.DEGRADED):  # a visit begins without a verdict
+            found.note(other, link("wlan0", health=health, signal_dbm=-50), start_s)
+        found.note(HOME, link("wlan0"), start_s)
+        healths = [offered(found, now_s=start_s + doubt_s + by_s)["00:02"].health for by_s in (-1, 1)]
+        assert healths == [Health.DEGRADED, Health.UP]
+
+
 def test_a_flood_of_beacons_fills_no_table():
     found = around(*(point(f"00:{n:04x}", signal_dbm=-80 + n / 100) for n in range(2000)))
     assert (len(found.heard), len(offered(found))) == (MAX_HEARD, MAX_RIVALS)
