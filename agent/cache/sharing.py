@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import aclosing, closing, suppress
+from itertools import accumulate
 
 from aiohttp import web
 
@@ -21,6 +22,8 @@ from radio_backends.waiting import at_most
 
 _MAX_SENDING = 64
 _MAX_HAND_OFFS = 16
+# Each item on its way takes up to a megabyte of buffers. The most valuable come first.
+_BUFFER_BYTES, _MAX_BUFFERS_BYTES = 1_000_000, 3_000_000
 _HAND_OFF_PATIENCE_S = 1.0
 _GOSSIP_EVERY_S = 2.0
 # News gathers this long, as a message costs far more in headers than in content.
@@ -87,7 +90,9 @@ class Sharing:
 
     async def _hand_off(self, hand_offs: list[HandOff]) -> None:
         """Returns once the takers have begun to read, after which the files may be deleted."""
-        offers = [self._background.start(self._offer(hand_off)) for hand_off in hand_offs[:_MAX_HAND_OFFS]]
+        buffers = accumulate(min(each.size_bytes, _BUFFER_BYTES) for each in hand_offs[:_MAX_HAND_OFFS])
+        count = sum(total <= _MAX_BUFFERS_BYTES for total in buffers)
+        offers = [self._background.start(self._offer(hand_off)) for hand_off in hand_offs[:count]]
         await asyncio.wait(offers, timeout=_HAND_OFF_PATIENCE_S)
 
     async def _offer(self, hand_off: HandOff) -> None:
