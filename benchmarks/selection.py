@@ -2,6 +2,7 @@
 
 import argparse
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,14 @@ from controller.compare.run import run_policy
 from controller.hetnet.scenario import Scenario, load_scenario
 from controller.hetnet.world import World
 from controller.sweep import sweep
+from radio_backends.replay import Recording
 
 RULES = ("max-sinr", "wifi-first")
 ELSEWHERE = ("healthy", "sparse", "vehicle", "crowd")
 POOR_BROADCASTS = ("silent", "stale", "lying", "lying-full", "lying-noise")
 HERD_SECONDS = 300
+#: On a set this short, one start says little.
+SHORT_SET_S, LATER_STARTS = 1000, 20
 Means = dict[tuple[str, str], dict[str, float]]
 
 
@@ -93,10 +97,21 @@ def show_simulated(figures: Figures, means: Means) -> None:
         )
 
 
+def share_from(recordings: dict[Path, Recording], start_s: int) -> float:
+    """The learner's percentage of the bound, when it starts this late."""
+    cut = {
+        path: replace(each, **{k: v[start_s:] for k, v in vars(each).items() if isinstance(v, np.ndarray)})
+        for path, each in recordings.items()
+    }
+    scores = replay_all(cut, ["learner", "clairvoyant"], SelectionSettings()).scores()
+    return float(100 * scores["learner"]["mbps"] / scores["clairvoyant"]["mbps"])
+
+
 def show_traces(figures: Figures, folder: Path) -> None:
     ablations = [policy for policy in ABLATIONS if policy != "learner-no-broadcasts"]
     policies = ["learner", *ablations, "failover", "clairvoyant"]
-    scores = replay_all(read_all([folder], Config()), policies, SelectionSettings()).scores()
+    results = replay_all(read_all([folder], Config()), policies, SelectionSettings())
+    scores = results.scores()
     ours, name = scores["learner"], folder.name
     for metric, peer, target in (
         ("mbps", "clairvoyant", {"at_least": 92}),
@@ -105,6 +120,12 @@ def show_traces(figures: Figures, folder: Path) -> None:
         beside = f"{ours[metric]:.1f} against {scores[peer][metric]:.1f}"
         share = 100 * ours[metric] / max(scores[peer][metric], 1e-9)
         figures.show(f"{name}: {metric} of {peer}'s", share, "%", beside=beside, **target)
+    if results.seconds < SHORT_SET_S:
+        shares = [share_from(results.recordings, start_s) for start_s in range(LATER_STARTS)]
+        beside = f"from {min(shares):.0f} to {max(shares):.0f}"
+        figures.show(
+            f"{name}: the same mbps, mean of {LATER_STARTS} starts", np.mean(shares), "%", beside=beside
+        )
     figures.show(f"{name}: switches", ours["switches_per_min"], "/min", at_most=6)
     for policy in ablations:
         beside = f"{scores[policy]['mbps']:.1f} Mbit/s, {scores[policy]['switches_per_min']:.1f} switches/min"

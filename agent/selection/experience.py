@@ -62,17 +62,23 @@ class Experience:
         news = lesson.rate - lesson.strength - q - surprise - ORDINARY
         noise: Floats | float = RATED_NOISE
         if self._outlook.any_unrated:
-            news, noise = self.fading.temper(lesson, news, surprise, RATED_NOISE)
+            news, noise = self.fading.temper(lesson, news, RATED_NOISE)
         counts = lesson.counts(news)
         news *= counts
         passing, lasting = self._uncertainty.measure(place, noise, lesson.exact) * news
+        if self._outlook.any_unrated:
+            settled = surprise * self.fading.settling(lesson)
+            passing, lasting = passing - settled, lasting + settled
         if self._learns_q:
             ahead = (table.q.take(first + self._outlook.state.take(place)) - q) * counts
             state_step = news * STATE_GAIN + ahead * (STATE_GAIN * DISCOUNT)
             table.learn(place, lasting, cell, state_step, int(np.count_nonzero(counts)))
         else:
             passing += lasting
-        self._surprise.put(place, surprise + passing)
+        surprise += passing
+        self._surprise.put(place, surprise)
+        if self._outlook.any_unrated:
+            self.fading.note_surprise(lesson, surprise)
         self.trials_s.put(place, self.trials_s.take(place) + lesson.exact)
 
     def fade(self, elapsed_s: float) -> None:

@@ -7,13 +7,14 @@ from agent.selection.observation import Floats
 
 LEVEL_SETTLING = 0.6
 #: Where the log rate moves by much less than this each second, an old measurement is as good as a new one.
-RESTLESS, RESTLESS_GAIN, LEAST_RESTLESS = 0.3, 0.032, 0.013
+RESTLESS, RESTLESS_GAIN, LEAST_RESTLESS = 0.23, 0.032, 0.013
+STEADY, SETTLING_GAIN = 0.1, 0.02
 FIRST_MOVEMENT, LARGEST_MOVEMENT = 0.2, 1.0
 #: For restless links: how long a surprise lasts, and the variance of one second's measurement.
 SURPRISE_S, NOISE = 8.5, 0.2
 #: Good news is believed at once. Bad news is often a pause, so it counts for more the longer it goes on,
 #: and on arrival, when there is nothing else to go by.
-WORST_NEWS, WORSE_ON_ARRIVAL, WORSE_PER_SQUARE_S = 0.3, 0.32, 0.013
+WORST_NEWS, WORSE_ON_ARRIVAL, WORSE_PER_SQUARE_S = 0.42, 0.32, 0.013
 #: A link whose rate swings widely is the likelier to be better now than when it was left.
 WILDNESS_PER_SURPRISE, WILDNESS_GAIN = 0.3, 0.075
 
@@ -29,9 +30,7 @@ class Fading:
         self.passing_per_s = self._restless / SURPRISE_S
         self._falling_s = np.zeros(devices)
 
-    def temper(
-        self, lesson: Lesson, news: Floats, surprise: Floats, rated_noise: float
-    ) -> tuple[Floats, Floats]:
+    def temper(self, lesson: Lesson, news: Floats, rated_noise: float) -> tuple[Floats, Floats]:
         """Returns the news that the level leaves and that is worth believing, and its noise."""
         unrated = ~lesson.rated
         news = news - self.level * unrated
@@ -41,9 +40,6 @@ class Fading:
         measured = lesson.exact & unrated
         self.level_trials_s += measured
         self._follow_movement(np.where(measured, lesson.rate, np.nan), lesson)
-        wildness = self.wildness.take(lesson.place)
-        change = np.abs(surprise) * WILDNESS_PER_SURPRISE - wildness
-        self.wildness.put(lesson.place, wildness + change * measured * WILDNESS_GAIN)
 
         falling_s = self._falling_s * ~lesson.arrived
         worst = (
@@ -53,6 +49,16 @@ class Fading:
         doubted = (news < worst) & measured
         self._falling_s = (falling_s + 1.0) * doubted
         return np.where(doubted, worst, news), np.where(unrated, self._restless * NOISE, rated_noise)
+
+    def note_surprise(self, lesson: Lesson, surprise: Floats) -> None:
+        wildness = self.wildness.take(lesson.place)
+        change = np.abs(surprise) * WILDNESS_PER_SURPRISE - wildness
+        self.wildness.put(lesson.place, wildness + change * lesson.exact * WILDNESS_GAIN)
+
+    def settling(self, lesson: Lesson) -> Floats:
+        """The share of a surprise that has just proved to last, because the rate holds steady."""
+        steady = (self._restless < STEADY) & lesson.exact & ~lesson.rated
+        return steady * SETTLING_GAIN
 
     def _follow_movement(self, rate: Floats, lesson: Lesson) -> None:
         movement = np.minimum(np.abs(rate - self._last_rate), LARGEST_MOVEMENT)

@@ -52,7 +52,9 @@ class Attachment:
             self.link, self.linked = seen.active.copy(), seen.active != NO_LINK
             self.place = self.first_place + seen.active * self.linked
             self.joined_s[moved] = seen.now_s - elapsed_s
-            np.putmask(self._served, moved, np.maximum(1 - self._costs_s.take(self.place), 0.5))
+            np.putmask(
+                self._served, moved, np.maximum(1 - self._costs_s.take(self.place) * self.switched, 0.5)
+            )
         self._costs_s = seen.switch_cost_s.copy()
         self._works = (seen.health.take(self.place) != DOWN) & self.linked
 

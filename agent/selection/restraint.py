@@ -10,7 +10,7 @@ RATED_MARGIN, UNRATED_MARGIN = 0.21, 0.29
 MARGIN_PER_COST_S, TIE_BREAK = 0.5, 0.01
 #: Switches are earned at this rate, and can be saved up for when they pay most. In debt the margin soars,
 #: but never so high that a device would stay on a link that has collapsed.
-SWITCHES_PER_S, FIRST_CREDIT, MOST_CREDIT, MOST_DEBT = 5.7 / 60, 2.0, 30.0, 13.0
+SWITCHES_PER_S, FIRST_CREDIT, MOST_CREDIT, MOST_DEBT = 5.7 / 60, 3.0, 30.0, 13.0
 MARGIN_AT_NO_CREDIT, DEBT_SCALE = 0.01, 2.5
 #: A device waits a random part of a window, which grows with the number of devices on the stations around.
 WINDOW_S, WINDOW_PER_DEVICE_S = 3.3, 0.05

@@ -11,7 +11,7 @@ import numpy as np
 from agent.selection.observation import Bools, Floats, Ints
 
 #: The variances of the two parts, in log rate, before anything is measured.
-RATED_PRIOR, UNRATED_PRIOR = (0.1, 0.14), (0.72, 0.56)
+RATED_PRIOR, UNRATED_PRIOR = (0.1, 0.14), (0.72, 0.3)
 #: Even what lasts is in doubt again after this long.
 CERTAINTY_LASTS_S = 8000.0
 

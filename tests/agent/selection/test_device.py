@@ -45,7 +45,7 @@ def test_what_was_learned_survives_a_new_clock_and_new_names():
     after.change("gone", health=Health.DOWN)
     assert after.tick() == "eth9"
     assert after.selector.explain()[0].q > after.selector.explain()[1].q
-    assert 25 < expectations(after)["eth9"] < 80
+    assert expectations(after)["eth9"] == pytest.approx(60, rel=0.3)
 
 
 def test_the_first_version_of_the_stored_state_still_opens():
