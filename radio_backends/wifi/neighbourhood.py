@@ -17,12 +17,26 @@ FIRST_HOLD_S, LAST_HOLD_S, DOUBT_HOLDS = 30.0, 480.0, 20
 FIRST_DOUBT_S = 8.0
 # One that refused is a last resort for this many times as long as the attempt took.
 REFUSAL_HOLDS = 100
+INFLUX_S, LEAST_INFLUX = 60.0, 2  # a rise in an access point's count of devices is news for this long
 
 
 @dataclass(frozen=True, slots=True)
 class Heard:
     point: AccessPoint
     at_s: float
+    influx: int = 0  # the devices that it has gained of late
+    gained_s: float = 0.0
+
+    def renewed(self, point: AccessPoint, at_s: float) -> "Heard":
+        gain = (point.elements.devices or 0) - (self.point.elements.devices or 0)
+        influx = max(0, gain + (self.influx if at_s - self.gained_s < INFLUX_S else 0))
+        return Heard(point, at_s, influx, at_s if gain > 0 else self.gained_s)
+
+    def has_its_share(self, here: AccessPoint, now_s: float) -> bool:
+        """Its newcomers most likely came from `here`, which goes on counting those that have left."""
+        left_here = (here.elements.devices or 0) - self.influx
+        is_news = self.influx >= LEAST_INFLUX and now_s - self.gained_s < INFLUX_S
+        return is_news and 0 < left_here <= (self.point.elements.devices or 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +71,8 @@ class Neighbourhood:
         # The kernel lists an access point once for each name that it has had of late.
         for point in sorted(points, key=lambda point: -point.age_s):
             if point.elements.ssid in saved:
-                self.heard[point.bssid] = Heard(point, now_s - point.age_s)
+                earlier = self.heard.get(point.bssid) or Heard(point, now_s)
+                self.heard[point.bssid] = earlier.renewed(point, now_s - point.age_s)
         recent = (heard for heard in self.heard.values() if now_s - heard.at_s < FORGET_AFTER_S)
         self.heard = {heard.point.bssid: heard for heard in sorted(recent, key=_weakness)[:MAX_HEARD]}
 
@@ -120,6 +135,8 @@ class Neighbourhood:
             health, problem = Health.DEGRADED, "it did not let this device in"
         elif record and age_s < record.lasts_s(FIRST_DOUBT_S) and record.link.health is Health.DEGRADED:
             health, problem = Health.DEGRADED, f"when last used: {record.link.problem}"
+        elif heard.has_its_share(current, now_s):
+            health, problem = Health.DEGRADED, "half the devices here have just gone there"
         elif network.ssid not in self._metered and _made_up(point.bssid) and not paying:
             # Android tells only the devices that join, and a metered link is never explored.
             health, problem = Health.DEGRADED, "not used yet, and may be a phone's hotspot"

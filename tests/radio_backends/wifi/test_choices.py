@@ -76,6 +76,17 @@ def test_a_degraded_access_point_is_soon_offered_again_but_later_each_time():
         assert healths == [Health.DEGRADED, Health.UP]
 
 
+def test_no_more_than_half_a_crowd_leaves_although_its_access_point_still_counts_them():
+    def counting(each, devices):
+        return replace(each, elements=replace(each.elements, devices=devices))
+
+    found, healths = around(counting(point("00:02"), 0)), []
+    for devices, now_s in ((2, 1), (3, 2), (3, 70)):
+        found.hear([counting(point("00:02"), devices)], now_s)
+        healths += [rival.health for rival in found.rivals(counting(HOME, 6), now_s)]
+    assert healths == [Health.UP, Health.DEGRADED, Health.UP]
+
+
 def test_a_flood_of_beacons_fills_no_table():
     found = around(*(point(f"00:{n:04x}", signal_dbm=-80 + n / 100) for n in range(2000)))
     assert (len(found.heard), len(offered(found))) == (MAX_HEARD, MAX_RIVALS)
