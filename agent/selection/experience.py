@@ -23,6 +23,8 @@ OUTAGE_SURPRISE = -2.5
 #: A link is hoped to lie this many standard deviations above its expectation.
 RATED_OPTIMISM, UNRATED_OPTIMISM = 0.35, 1.13
 RATED_UNTRIED_BONUS, UNRATED_UNTRIED_BONUS, TRIALS_LAST_S = 0.1, 0.75, 1000.0
+#: A bad Q is doubted once the trials behind it have faded below this, which takes an hour or two.
+FORGIVEN_BELOW_S = 0.1
 
 
 class Experience:
@@ -51,6 +53,9 @@ class Experience:
             RATED_OPTIMISM, self.fading.wildness + UNRATED_OPTIMISM
         )
         bonus += self._by_kind(RATED_UNTRIED_BONUS, UNRATED_UNTRIED_BONUS) / (self.trials_s + 1.0)
+        q = self.q(self._outlook.state)
+        shortfall = np.maximum(np.maximum(q.take(in_use), 0.0)[:, None] - q, 0.0)
+        bonus += shortfall * np.exp(self.trials_s / -FORGIVEN_BELOW_S)
         return bonus - bonus.take(in_use)[:, None]
 
     def learn(self, lesson: Lesson) -> None:

@@ -31,6 +31,10 @@ class Broadcasts:
         #: What a device on each link would cost the others there.
         self.burden: Floats | float = 0.0
 
+    @property
+    def any_heard(self) -> bool:
+        return self._promised is not None
+
     def hear(self, seen: Observation, in_use: Bools, lesson: Lesson | None) -> None:
         if not np.count_nonzero(
             np.fmax(np.fmax(seen.load_airtime, seen.load_offered_mbps), seen.load_backhaul_use) >= 0.0

@@ -136,7 +136,9 @@ class Learner(LearningPolicy):
 
         estimated = self._estimates.known is not None and self._estimates.known.take(there)
         head_counts = seen.load_devices if self._hears_broadcasts else None
-        ready = wants & restraint.is_ready(head_counts, place, outlook.rated.take(place), estimated)
+        knows_room = self._broadcasts.any_heard and self._crowds.share is None
+        window_s = restraint.window_s(head_counts, place, knows_room=knows_room)
+        ready = wants & restraint.is_ready(window_s, outlook.rated.take(place), estimated)
         known = (self._experience.trials_s.take(there) > 0.5) | estimated
         self.reason = np.where(known, BETTER_LINK, EXPLORING)
         return np.where(ready | must_move, best, attachment.link)

@@ -14,8 +14,8 @@ SWITCHES_PER_S, FIRST_CREDIT, MOST_CREDIT, MOST_DEBT = 5.7 / 60, 3.0, 30.0, 13.0
 MARGIN_AT_NO_CREDIT, DEBT_SCALE = 0.01, 2.5
 #: A device waits a random part of a window, which grows with the number of devices on the stations around.
 WINDOW_S, WINDOW_PER_DEVICE_S = 3.3, 0.05
-#: A second move soon after the first suggests a herd, so the window is then this many times as long.
-AFTER_A_MOVE, SOON_S = 3.0, 10.0
+#: Where stations do not say what room they have, the sign of a herd is the wish to move again soon after a move.
+WINDOW_AFTER_A_MOVE_S, SOON_S = 10.0, 10.0
 #: The limit keeps a false head count from holding a device for long.
 LONGEST_WINDOW_S = 30.0
 #: The more a device stands to gain, the faster its wait passes.
@@ -64,16 +64,19 @@ class Restraint:
         self._urge_s = (self._urge_s + (haste + 1.0) * elapsed_s) * wants
         return wants
 
-    def is_ready(
-        self, head_counts: Floats | None, in_use: Ints, shared: Bools, estimated: Bools | bool
-    ) -> Bools:
-        """On a shared radio, the first to move may leave enough for the rest."""
-        window_s: Floats | float = WINDOW_S
+    def window_s(self, head_counts: Floats | None, in_use: Ints, *, knows_room: bool) -> Floats:
+        """Per device: the longest that it may have to wait. One that is alone need not."""
+        window_s = np.where(
+            self._stayed_s < SOON_S, WINDOW_S if knows_room else WINDOW_AFTER_A_MOVE_S, WINDOW_S
+        )
         if head_counts is not None:
-            around_s = np.minimum(
-                np.fmax(head_counts, 0.0).sum(axis=1) * WINDOW_PER_DEVICE_S, LONGEST_WINDOW_S
-            )
-            window_s = np.where(head_counts.take(in_use) <= 1.0, 0.0, np.maximum(around_s, WINDOW_S))
-        wait_s = (self._lot * window_s * np.where(self._stayed_s < SOON_S, AFTER_A_MOVE, 1.0) + 1.0) * shared
+            around_s = np.fmax(head_counts, 0.0).sum(axis=1) * WINDOW_PER_DEVICE_S
+            window_s = np.maximum(window_s, np.minimum(around_s, LONGEST_WINDOW_S))
+            np.putmask(window_s, head_counts.take(in_use) <= 1.0, 0.0)
+        return window_s
+
+    def is_ready(self, window_s: Floats, shared: Bools, estimated: Bools | bool) -> Bools:
+        """On a shared radio, the first to move may leave enough for the rest."""
+        wait_s = (self._lot * window_s + 1.0) * shared
         ready: Bools = self._urge_s >= np.maximum(wait_s, ESTIMATE_PATIENCE_S * estimated)
         return ready

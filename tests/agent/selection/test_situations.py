@@ -39,6 +39,19 @@ def test_with_no_estimate_a_steady_spare_is_tried_rarely_but_found_when_it_impro
     assert bench.download(300, a=20, b=60)[-1] == "b"
 
 
+@pytest.mark.parametrize("kind", [link, access_point])
+def test_a_link_that_was_dreadful_for_long_gets_another_chance_hours_later(kind):
+    bench = Bench(kind("was-bad"), kind("fair"))
+    bench.selector.pin("was-bad")
+    bench.download(200, **{"was-bad": 0.2})
+    bench.selector.pin(None)
+    rates = {"was-bad": 30, "fair": 6}
+    assert bench.download(5, **rates | {"was-bad": 0.2})[-1] == "fair"
+    for _ in range(3 * 60):
+        bench.tick(rates[bench.active], backlogged=True, after_s=60)
+    assert set(bench.download(20, **rates)) == {"was-bad"}
+
+
 def test_an_estimate_that_proved_too_high_does_not_lure_it_again():
     bench = Bench(link("a", capacity_mbps=20), link("b", capacity_mbps=200))
     used = bench.download(300, a=20, b=5)
