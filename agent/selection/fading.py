@@ -8,8 +8,9 @@ from agent.selection.observation import Floats
 LEVEL_SETTLING = 0.6
 #: Where the log rate moves by much less than this each second, an old measurement is as good as a new one.
 RESTLESS, RESTLESS_GAIN, LEAST_RESTLESS = 0.23, 0.032, 0.013
-STEADY, SETTLING_GAIN = 0.1, 0.02
 FIRST_MOVEMENT, LARGEST_MOVEMENT = 0.2, 1.0
+#: Below this restlessness, a surprise becomes part of what lasts, by this share a second.
+STEADY, SETTLING_GAIN = 0.1, 0.02
 #: For restless links: how long a surprise lasts, and the variance of one second's measurement.
 SURPRISE_S, NOISE = 8.5, 0.2
 #: Good news is believed at once. Bad news is often a pause, so it counts for more the longer it goes on,
@@ -42,10 +43,8 @@ class Fading:
         self._follow_movement(np.where(measured, lesson.rate, np.nan), lesson)
 
         falling_s = self._falling_s * ~lesson.arrived
-        worst = (
-            np.where(lesson.arrived, -WORSE_ON_ARRIVAL, falling_s * falling_s * -WORSE_PER_SQUARE_S)
-            - WORST_NEWS
-        )
+        worse = np.where(lesson.arrived, WORSE_ON_ARRIVAL, falling_s * falling_s * WORSE_PER_SQUARE_S)
+        worst = -WORST_NEWS - worse
         doubted = (news < worst) & measured
         self._falling_s = (falling_s + 1.0) * doubted
         return np.where(doubted, worst, news), np.where(unrated, self._restless * NOISE, rated_noise)
@@ -58,7 +57,7 @@ class Fading:
     def settling(self, lesson: Lesson) -> Floats:
         """The share of a surprise that has just proved to last, because the rate holds steady."""
         steady = (self._restless < STEADY) & lesson.exact & ~lesson.rated
-        return steady * SETTLING_GAIN
+        return np.where(steady, SETTLING_GAIN, 0.0)
 
     def _follow_movement(self, rate: Floats, lesson: Lesson) -> None:
         movement = np.minimum(np.abs(rate - self._last_rate), LARGEST_MOVEMENT)

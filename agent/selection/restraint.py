@@ -14,7 +14,7 @@ SWITCHES_PER_S, FIRST_CREDIT, MOST_CREDIT, MOST_DEBT = 5.7 / 60, 3.0, 30.0, 13.0
 MARGIN_AT_NO_CREDIT, DEBT_SCALE = 0.01, 2.5
 #: A device waits a random part of a window, which grows with the number of devices on the stations around.
 WINDOW_S, WINDOW_PER_DEVICE_S = 3.3, 0.05
-#: Where stations do not say what room they have, the sign of a herd is the wish to move again soon after a move.
+#: Where stations do not say what room they have, a second move soon after the first is the sign of a herd.
 WINDOW_AFTER_A_MOVE_S, SOON_S = 10.0, 10.0
 #: The limit keeps a false head count from holding a device for long.
 LONGEST_WINDOW_S = 30.0
