@@ -22,6 +22,9 @@ class Content(ABC):
     async def read(self, offset: int) -> memoryview:
         """Some bytes, or none at the end. The last byte comes only once the whole is known to be right."""
 
+    async def vouch(self) -> None:  # noqa: B027
+        """For a reader that wants no more: returns once what it was given is known to be right."""
+
     def source(self, offset: int) -> Source:
         return "local"
 

@@ -107,6 +107,11 @@ class Delivery:
                 if self._is_doubted:
                     raise Superseded("the download ended before its bytes could be checked") from None
 
+    async def vouch(self) -> None:
+        """Call before handing over the last bytes of a part, which no check of the whole would follow."""
+        if self._content:
+            await self._content.vouch()
+
     async def _read(self, content: Content) -> memoryview:
         data = await content.read(self._offset)
         self.source = content.source(self._offset)

@@ -210,6 +210,15 @@ class ArrivingContent(Content):
         self._has_given = True
         return data
 
+    async def vouch(self) -> None:
+        download = self._download
+        while download.is_doubtful and not download.done:
+            self._raise_failure()
+            if self.offset < download.end:
+                self.offset = download.end
+                download.wake()
+            await download.change()
+
     def _raise_failure(self) -> None:
         if not (error := self._download.error):
             return

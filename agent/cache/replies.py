@@ -63,6 +63,8 @@ class Replies:
                 await response.prepare(request)
                 while data:
                     data = data[: None if stop is None else stop - start]
+                    if start + len(data) == stop:
+                        await delivery.vouch()
                     delivery.count(len(data))
                     await response.write(data)
                     start += len(data)

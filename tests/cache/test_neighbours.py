@@ -117,6 +117,24 @@ def test_a_program_that_was_lied_to_cannot_resume_on_top_of_it(device, liar, mon
     assert (resumed.status, resumed.content) == (200, BODY)
 
 
+@pytest.mark.parametrize("max_bytes", [0, 10**8])
+def test_a_range_from_a_neighbour_ends_only_once_the_whole_is_checked(device, liar, monkeypatch, max_bytes):
+    monkeypatch.setattr(download, "WITHHOLD_S", 0)
+    asker = device(max_bytes=max_bytes)
+    with pytest.raises((http.client.IncompleteRead, ConnectionError)):
+        asker.http(liar.url, Range="bytes=0-99")
+    assert asker.http(liar.url, Range="bytes=0-99").content == BODY[:100]
+
+
+@pytest.mark.parametrize("max_bytes", [0, 10**8])
+def test_a_range_from_an_honest_neighbour_arrives(device, origin, monkeypatch, max_bytes):
+    monkeypatch.setattr(download, "WITHHOLD_S", 0)
+    file = origin.add(f"/by-hash/SHA256/{sha(BODY)}", BODY)
+    device().http(file.url)
+    assert device(max_bytes=max_bytes).http(file.url, Range="bytes=10-99").content == BODY[10:100]
+    assert len(origin.gets(file)) == 1
+
+
 def freeze(device):
     thaw, frozen = threading.Event(), threading.Event()
 
