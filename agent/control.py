@@ -22,15 +22,15 @@ class NotRunning(UserError):
 
 
 @contextmanager
-def socket_address(state_dir: Path) -> Iterator[str]:
-    """An address for the control socket, even where its path is too long to be one."""
-    path = state_dir / SOCKET_NAME
+def socket_address(state_dir: Path, name: str = SOCKET_NAME) -> Iterator[str]:
+    """An address for a socket in the state folder, even where its path is too long to be one."""
+    path = state_dir / name
     if len(bytes(path)) <= _MAX_ADDRESS_BYTES:
         yield str(path)
         return
     folder = os.open(state_dir, os.O_PATH)
     try:
-        yield f"/proc/self/fd/{folder}/{SOCKET_NAME}"
+        yield f"/proc/self/fd/{folder}/{name}"
     finally:
         os.close(folder)
 

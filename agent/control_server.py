@@ -64,19 +64,24 @@ async def control_socket(state_dir: Path, group: str | None, answer: Answer) -> 
                 writer.write(json.dumps(await _reply(reader, answer)).encode() + b"\n")
                 await writer.drain()
 
-    path = state_dir / SOCKET_NAME
+    with private_socket(state_dir, SOCKET_NAME) as listener:
+        if group:
+            _open_to(group, state_dir / SOCKET_NAME)
+        with closing(await asyncio.start_unix_server(converse, sock=listener, limit=MAX_REQUEST_BYTES)):
+            yield
+
+
+@contextmanager
+def private_socket(state_dir: Path, name: str) -> Iterator[socket.socket]:
+    """Bound, and closed to other users. Nobody can connect before it listens, so it is never open to all."""
+    path = state_dir / name
     path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
-        with socket_address(state_dir) as address:
+        with socket_address(state_dir, name) as address:
             listener.bind(address)
         try:
-            # Nobody can connect before it listens, so there is no moment at which it is open to all.
             path.chmod(0o600)
-            if group:
-                _open_to(group, path)
-            server = await asyncio.start_unix_server(converse, sock=listener, limit=MAX_REQUEST_BYTES)
-            with closing(server):
-                yield
+            yield listener
         finally:
             with suppress(OSError):
                 path.unlink()

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import socket
 import threading
 from collections.abc import Callable, Collection, Mapping
@@ -16,6 +15,7 @@ from agent.budget.accounts import Accounts
 from agent.budget.ledger import Ledger, Reading, period_of, read_ledger
 from agent.storage import write_atomically
 from radio_backends.contract import Backend, Health, Link, Sample
+from radio_backends.netlink.counters import COUNTERS_FILE, parse_counters
 from radio_backends.netlink.settings import LinkSettings
 from radio_backends.waiting import pause
 from radio_backends.wrapper import Wrapper
@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 # The kernel's counters outlive the agent, so only a power cut loses what is not yet saved.
 SAVE_AFTER_BYTES = 1_000_000
 SAVE_AT_MOST_EVERY_S = 30.0
-RECEIVED, SENT = 0, 8  # columns of /proc/net/dev
 
 
 @cache
@@ -34,14 +33,10 @@ def _boot_id() -> str:
 
 
 def read_counter(interface: str) -> Reading:
-    # Not from /sys, which in a container may describe another network namespace.
     life = f"{_boot_id()}/{socket.if_nametoindex(interface)}"
-    for line in os.fsdecode(Path("/proc/net/dev").read_bytes()).splitlines():
-        name, _, counters = line.partition(":")
-        if name.strip() == interface:
-            fields = counters.split()
-            return Reading(life=life, count_bytes=int(fields[RECEIVED]) + int(fields[SENT]))
-    raise FileNotFoundError(interface)
+    if not (counters := parse_counters(Path(COUNTERS_FILE).read_bytes(), [interface]).get(interface)):
+        raise FileNotFoundError(interface)
+    return Reading(life=life, count_bytes=counters.received_bytes + counters.sent_bytes)
 
 
 class BudgetBackend(Wrapper):

@@ -5,16 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from agent.control import SOCKET_NAME, NotRunning, ask, socket_address
+from agent.control import NotRunning, ask
 from agent.errors import UserError
 
 GET_SOCKET_NAME = "get.sock"
-
-
-@contextmanager
-def get_socket_address(folder: Path) -> Iterator[str]:
-    with socket_address(folder) as address:
-        yield address.removesuffix(SOCKET_NAME) + GET_SOCKET_NAME
 
 
 def ask_cache(config_file: Path | None, action: str, **arguments: Any) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from agent.cache.access import get_socket_address
+from agent.cache.access import GET_SOCKET_NAME
+from agent.control import socket_address
 from agent.errors import UserError
 
 Progress = Callable[[int, int | None], None]
@@ -153,7 +154,7 @@ def _attempt(
 
 def _frames(folder: Path, order: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bytes]]:
     try:
-        with socket.socket(socket.AF_UNIX) as connection, get_socket_address(folder) as address:
+        with socket.socket(socket.AF_UNIX) as connection, socket_address(folder, GET_SOCKET_NAME) as address:
             connection.connect(address)
             connection.sendall(json.dumps(order).encode() + b"\n")
             with connection.makefile("rb") as stream:

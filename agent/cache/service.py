@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import socket
 import stat
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -13,7 +12,7 @@ from typing import Any
 
 from aiohttp import web
 
-from agent.cache.access import GET_SOCKET_NAME, get_socket_address
+from agent.cache.access import GET_SOCKET_NAME
 from agent.cache.delivery import Ledger
 from agent.cache.get_server import serve_get
 from agent.cache.local_port import LocalPort
@@ -22,6 +21,7 @@ from agent.cache.settings import CacheSettings
 from agent.cache.sharing import Sharing
 from agent.cache.store import lock
 from agent.control import SOCKET_NAME
+from agent.control_server import private_socket
 from agent.errors import UserError
 from agent.group.service import Group
 from agent.service import Service
@@ -129,19 +129,10 @@ async def get_door(session: Session, folder: Path) -> AsyncIterator[None]:
     def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         session.background.start(serve_get(session.replies, reader, writer))
 
-    path = folder / GET_SOCKET_NAME
-    path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        with get_socket_address(folder) as address:
-            listener.bind(address)
-        path.chmod(0o600)
+    with private_socket(folder, GET_SOCKET_NAME) as listener:
         with suppress(FileNotFoundError):
             control = (folder / SOCKET_NAME).stat()
-            os.chown(path, -1, control.st_gid)
-            path.chmod(stat.S_IMODE(control.st_mode))
-        try:
-            with closing(await asyncio.start_unix_server(converse, sock=listener)):
-                yield
-        finally:
-            with suppress(OSError):
-                path.unlink()
+            os.chown(folder / GET_SOCKET_NAME, -1, control.st_gid)
+            (folder / GET_SOCKET_NAME).chmod(stat.S_IMODE(control.st_mode))
+        with closing(await asyncio.start_unix_server(converse, sock=listener)):
+            yield

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from radio_backends.netlink.counters import Counters
 from radio_backends.netlink.sockets import SYN_SENT, Connection, TcpInfo
 
 BUSY_MBPS = 0.5  # a link that delivers this much is working, however long its queue
@@ -17,13 +18,6 @@ SIGN_LIFE_S = 1.0
 DELAYED_ACK_S = 0.05
 UNANSWERED_PACKETS = 4
 MOST_SERVERS = 256
-
-
-class Counters(NamedTuple):
-    received_bytes: int
-    received_packets: int
-    sent_bytes: int
-    sent_packets: int
 
 
 class Moment(NamedTuple):

@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager
 from functools import lru_cache
 from ipaddress import ip_address
 
+from radio_backends.netlink.counters import COUNTERS_FILE, parse_counters
 from radio_backends.netlink.links import Links
-from radio_backends.netlink.meter import Counters
 from radio_backends.netlink.plan import PROBE_PORTS
 from radio_backends.netlink.sockets import Connection, Sockets
 from radio_backends.netlink.topology import Topology
@@ -26,7 +26,7 @@ def is_probe(connection: Connection) -> bool:
 class Traffic(AbstractContextManager["Traffic"]):
     def __init__(self, links: Links) -> None:
         self._links, self._sockets = links, Sockets()
-        self._counters = os.open("/proc/thread-self/net/dev", os.O_RDONLY)
+        self._counters = os.open(COUNTERS_FILE, os.O_RDONLY)
         self._snmp = os.open("/proc/thread-self/net/snmp", os.O_RDONLY)
         self._refusals = self._read_refusals()
         self._connection_count, self._cost_s = 0, 0.0
@@ -52,7 +52,7 @@ class Traffic(AbstractContextManager["Traffic"]):
         self._is_local = lru_cache(4096)(lambda peer: topology.is_local(ip_address(peer)))
 
     async def measure(self) -> None:
-        counters = self._read_counters()
+        counters = parse_counters(_read_whole(self._counters), self._links)
         links = [link for name, link in self._links.items() if name in counters]
         # What only arrives is the LAN's chatter: any connection that is at work also sends.
         sent = sum(abs(counters[link.name].sent_packets - (link.meter.sent_packets or 0)) for link in links)
@@ -104,15 +104,6 @@ class Traffic(AbstractContextManager["Traffic"]):
                 remote.setdefault(active.name, []).append(connection._replace(local=b""))
         self._connection_count, self._cost_s = len(connections), time.thread_time() - start_s
         return remote, local
-
-    def _read_counters(self) -> dict[str, Counters]:
-        counters = {}
-        for line in _read_whole(self._counters).split(b"\n")[2:]:
-            label, _, figures = line.partition(b":")
-            if (name := os.fsdecode(label.strip())) in self._links:
-                fields = figures.split()
-                counters[name] = Counters(int(fields[0]), int(fields[1]), int(fields[8]), int(fields[9]))
-        return counters
 
     def _read_refusals(self) -> int:
         names, figures = (

@@ -1,6 +1,7 @@
 import pytest
 
-from radio_backends.netlink.meter import Counters, Meter
+from radio_backends.netlink.counters import Counters
+from radio_backends.netlink.meter import Meter
 
 
 @pytest.mark.parametrize(("every_steps", "sustained"), [(1, True), (3, True), (25, False)])
