@@ -48,6 +48,13 @@ class Record:
     def lasts_s(self, first_s: float) -> float:
         return min(first_s * 2.0 ** min(self.bad_visits, 10), LAST_HOLD_S)
 
+    def doubted_s(self, heard: Heard, here: AccessPoint) -> float:
+        """Longer while those who fled with this device are no more than those who stayed."""
+        still_crowded = (
+            2 * LEAST_INFLUX <= 2 * (here.elements.devices or 0) <= (heard.point.elements.devices or 0)
+        )
+        return max(self.lasts_s(FIRST_DOUBT_S), INFLUX_S * still_crowded)
+
 
 @dataclass(frozen=True, slots=True)
 class Rival:
@@ -133,7 +140,7 @@ class Neighbourhood:
             problem = f"when last used: {record.link.problem}"
         elif now_s < self._refused_until_s.get(point.bssid, 0):
             health, problem = Health.DEGRADED, "it did not let this device in"
-        elif record and age_s < record.lasts_s(FIRST_DOUBT_S) and record.link.health is Health.DEGRADED:
+        elif record and record.link.health is Health.DEGRADED and age_s < record.doubted_s(heard, current):
             health, problem = Health.DEGRADED, f"when last used: {record.link.problem}"
         elif heard.has_its_share(current, now_s):
             health, problem = Health.DEGRADED, "half the devices here have just gone there"

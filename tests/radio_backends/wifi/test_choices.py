@@ -76,10 +76,20 @@ def test_a_degraded_access_point_is_soon_offered_again_but_later_each_time():
         assert healths == [Health.DEGRADED, Health.UP]
 
 
-def test_no_more_than_half_a_crowd_leaves_although_its_access_point_still_counts_them():
-    def counting(each, devices):
-        return replace(each, elements=replace(each.elements, devices=devices))
+def counting(each, devices):
+    return replace(each, elements=replace(each.elements, devices=devices))
 
+
+def test_those_who_fled_a_crowd_go_back_soon_only_if_most_fled_or_one_is_alone():
+    crowded = counting(point("00:02"), 6)
+    found = around(crowded)
+    found.note(crowded, link("wlan0", health=Health.DEGRADED, signal_dbm=-50), 0)
+    healths = [offered(found, counting(HOME, fled), 10)["00:02"].health for fled in (1, 2, 3, 4)]
+    assert healths == [Health.UP, Health.DEGRADED, Health.DEGRADED, Health.UP]
+    assert offered(found, counting(HOME, 3), 61)["00:02"].health is Health.UP
+
+
+def test_no_more_than_half_a_crowd_leaves_although_its_access_point_still_counts_them():
     found, healths = around(counting(point("00:02"), 0)), []
     for devices, now_s in ((2, 1), (3, 2), (3, 70)):
         found.hear([counting(point("00:02"), devices)], now_s)
