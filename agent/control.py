@@ -10,7 +10,7 @@ from typing import Any
 
 from agent.errors import UserError
 from agent.formats.toml_file import read_toml
-from agent.paths import default_config_file, default_state_dir
+from agent.paths import default_config_file, default_state_dir, with_home
 
 SOCKET_NAME = "control.sock"
 _MAX_ADDRESS_BYTES = 100
@@ -52,7 +52,7 @@ def ask(
 def _state_dir_unchecked(config_file: Path | None) -> Path:
     # Checking the whole config takes longer than all the rest, so that waits until something fails.
     if config_file and (folder := read_toml(config_file).get("state_dir")):
-        return config_file.parent / Path(folder).expanduser()
+        return config_file.parent / with_home(folder)
     return default_state_dir()
 
 

@@ -23,7 +23,7 @@ from radio_backends.waiting import at_most
 _MAX_SENDING = 64
 _MAX_HAND_OFFS = 16
 # Each item on its way takes up to a megabyte of buffers. The most valuable come first.
-_BUFFER_BYTES, _MAX_BUFFERS_BYTES = 1_000_000, 3_000_000
+_BUFFER_BYTES, _MAX_BUFFERS_BYTES = 1_000_000, 2_000_000
 _HAND_OFF_PATIENCE_S = 1.0
 _GOSSIP_EVERY_S = 2.0
 # News gathers this long, as a message costs far more in headers than in content.
@@ -91,9 +91,12 @@ class Sharing:
     async def _hand_off(self, hand_offs: list[HandOff]) -> None:
         """Returns once the takers have begun to read, after which the files may be deleted."""
         buffers = accumulate(min(each.size_bytes, _BUFFER_BYTES) for each in hand_offs[:_MAX_HAND_OFFS])
-        count = sum(total <= _MAX_BUFFERS_BYTES for total in buffers)
+        # Earlier ones may still be on their way. A few small items always fit.
+        room_bytes = max(_MAX_BUFFERS_BYTES - self._sending * _BUFFER_BYTES, _BUFFER_BYTES // 2)
+        count = sum(total <= room_bytes for total in buffers)
         offers = [self._background.start(self._offer(hand_off)) for hand_off in hand_offs[:count]]
-        await asyncio.wait(offers, timeout=_HAND_OFF_PATIENCE_S)
+        if offers:
+            await asyncio.wait(offers, timeout=_HAND_OFF_PATIENCE_S)
 
     async def _offer(self, hand_off: HandOff) -> None:
         member = self._group.members.get(hand_off.neighbour)

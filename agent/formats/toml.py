@@ -10,13 +10,14 @@ from pydantic_core import ErrorDetails
 
 from agent.errors import UserError
 from agent.formats.toml_file import read_toml as read_toml
+from agent.paths import with_home
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = info.context["folder"] if info.context else Path()
-    return folder / path.expanduser()
+    return folder / with_home(path)
 
 
 #: A path in a TOML file. A relative one starts from that file's folder.

@@ -10,9 +10,9 @@ import subprocess
 import sys
 import weakref
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from agent.errors import UserError
+from agent.paths import with_home
 from agent.selection.observation import Bools, Ints, Observation
 from agent.selection.policy import Policy, PolicyError, Setup
 
@@ -68,13 +68,14 @@ class UserPolicy(Policy):
         return late
 
     def _start(self) -> None:
+        file, _, class_name = self._name.rpartition(":")
+        path = with_home(file)
         self._pipe, theirs = multiprocessing.Pipe()
         with theirs:
             host = [sys.executable, "-P", "-m", "agent.selection.policy_host", str(theirs.fileno())]
             process = subprocess.Popen(host, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=2)
         self._stop = weakref.finalize(self, _end, process, self._pipe)
-        file, _, class_name = self._name.rpartition(":")
-        self._pipe.send((Path(file).expanduser(), class_name, self.setup, HANG_LIMIT_S))
+        self._pipe.send((path, class_name, self.setup, HANG_LIMIT_S))
         self._waiting = True
 
     def _answered(self, within_s: float | None) -> bool:

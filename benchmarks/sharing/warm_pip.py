@@ -21,8 +21,7 @@ OLD_RELEASES = 40
 AS_PIP = {
     "Accept": "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1,"
     " text/html; q=0.01",
-    "User-Agent": "pip/25.0",
-    "Cache-Control": "max-age=0",
+    "User-Agent": "pip/26.3",
 }
 
 
@@ -102,9 +101,9 @@ def measure(figures, mirror, device):
     figures.show(
         "warm pip download, 50 wheels: the cache's share", own_ms, "ms", at_most=target_ms, beside=peers
     )
-    checking = [waited_ms(caches["rat-agent"], AS_PIP | {"Cache-Control": "no-cache"}) for _ in range(5)]
+    checking = [waited_ms(caches["rat-agent"], AS_PIP | {"Cache-Control": "max-age=0"}) for _ in range(5)]
     figures.show(
-        "  once its pages are a minute old, and each is checked again", statistics.median(checking), "ms"
+        "  when each page is checked again, as older pips demand", statistics.median(checking), "ms"
     )
     own_s = pip_s.pop("rat-agent")
     figures.show(

@@ -53,6 +53,15 @@ def test_an_error_is_one_printable_line(words):
     assert not done.stdout
 
 
+@pytest.mark.parametrize("verb", [["status"], ["cache", "show"], ["replay", "any.csv"]])
+def test_a_home_folder_of_nobody_is_named(tmp_path, verb):
+    (config := tmp_path / "config.toml").write_text('state_dir = "~no-such-user/state"')
+    (tmp_path / "any.csv").touch()
+    done = run(AGENT, *verb, "--config", config, cwd=tmp_path)
+    assert "~no-such-user/state: no such home folder" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
 def test_a_config_of_version_1_opens():
     config = load_config(ROOT / "tests/formats/config-1.toml")
     assert (config.links["wwan0"].monthly_budget_bytes, config.selection.profile) == (5_000_000_000, "calls")
