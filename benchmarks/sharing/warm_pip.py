@@ -102,9 +102,7 @@ def measure(figures, mirror, device):
         "warm pip download, 50 wheels: the cache's share", own_ms, "ms", at_most=target_ms, beside=peers
     )
     checking = [waited_ms(caches["rat-agent"], AS_PIP | {"Cache-Control": "max-age=0"}) for _ in range(5)]
-    figures.show(
-        "  when each page is checked again, as older pips demand", statistics.median(checking), "ms"
-    )
+    figures.show("  when each page is checked again, as older pips demand", statistics.median(checking), "ms")
     own_s = pip_s.pop("rat-agent")
     figures.show(
         "  all of pip's run", own_s, "s", beside=", ".join(f"{name} {s:.2f} s" for name, s in pip_s.items())
