@@ -9,14 +9,11 @@ import numpy as np
 
 from agent.config import Config
 from agent.replay.session import read_all, replay_all
-from agent.selection.policy import Setup
 from agent.selection.registry import ABLATIONS
-from agent.selection.selector import Selector
 from agent.selection.settings import SelectionSettings
 from benchmarks.figures import Figures
-from controller.compare.run import run_policy
+from controller.compare.run import Contest, run_policy
 from controller.hetnet.scenario import Scenario, load_scenario
-from controller.hetnet.world import World
 from controller.sweep import sweep
 from radio_backends.replay import Recording
 
@@ -52,8 +49,8 @@ def simulate(seeds: range, few_seeds: range) -> Means:
 
 def largest_herd(seed: int) -> float:
     """The largest share of all devices that moved to one station in one second, by choice."""
-    world = World(load_scenario("crowd"), seed)
-    selector = Selector("learner", Setup(world.devices, len(world.link_names), np.random.default_rng(seed)))
+    contest = Contest(load_scenario("crowd"), seed)
+    world, selector = contest.world, contest.new_selector("learner")
     largest = 0
     for _ in range(HERD_SECONDS):
         seen = world.observe()

@@ -81,9 +81,8 @@ class Learner(LearningPolicy):
 
     def _learn(self, seen: Observation, lesson: Lesson | None, of_interest: Bools, elapsed_s: float) -> None:
         attachment, outlook, experience = self._attachment, self._outlook, self._experience
-        if (rated := outlook.find_rated(seen)) is not None:
-            experience.note_rated(rated)
-        outlook.update(seen, self._crowds.share)
+        if (newly_rated := outlook.update(seen, self._crowds.share)) is not None:
+            experience.note_rated(newly_rated)
         outlook.state = outlook.classify(self.states, of_interest)
         if np.count_nonzero(attachment.linked):
             self.table.remember(outlook.features(attachment.place))

@@ -42,16 +42,12 @@ class Outlook:
         self._mean_strength = np.full(shape, np.nan)
         self._device = np.arange(devices).repeat(links)
 
-    def find_rated(self, seen: Observation) -> Bools | None:
-        """The links that have just shown a PHY rate for the first time, if any. Call before `update`."""
-        new = (seen.phy_mbps > 0.0) > self.rated
-        if not np.count_nonzero(new):
-            return None
-        self.rated |= new
-        self.any_rated = True
-        return new
-
-    def update(self, seen: Observation, share: Floats | None) -> None:
+    def update(self, seen: Observation, share: Floats | None) -> Bools | None:
+        """Returns the links that have just shown a PHY rate for the first time, if any."""
+        newly_rated = (seen.phy_mbps > 0.0) > self.rated
+        if any_new := np.count_nonzero(newly_rated):
+            self.rated |= newly_rated
+            self.any_rated = True
         self.any_unrated = bool(np.count_nonzero((seen.health > DOWN) > self.rated))
         strength = _by_signal(seen) if self.any_unrated or not self.any_rated else None
         if self.any_rated or strength is None:
@@ -63,6 +59,7 @@ class Outlook:
         self._mean_strength = strength - (1 - TREND_GAIN) * trend
         np.putmask(strength, np.isnan(strength), 0.0)
         self.strength, self._trend = strength if share is None else strength + share, trend
+        return newly_rated if any_new else None
 
     def features(self, places: Ints) -> Floats:
         return np.array([self.strength.take(places), self._trend.take(places)]).T
